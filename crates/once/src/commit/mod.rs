@@ -1,0 +1,74 @@
+//! The one way to change anything. Commands that arrive together share a transaction and its sync.
+
+mod group;
+pub(crate) mod tokens;
+
+use std::rc::Rc;
+
+use crate::{
+    Fault, Node, Stop, Tx,
+    limits::{LOCK_WAIT_MS, TOKEN_WAIT_MS},
+    store::Mode,
+};
+
+pub trait Command: 'static {
+    type Output: 'static;
+
+    /// What duplicates of this command have in common, so that one does the work while the others wait for it.
+    fn token(&self) -> Option<String> {
+        None
+    }
+
+    /// Names rows with [`Tx::want`], so that a group loads them in one query.
+    fn prefetch(&self, _tx: &mut Tx) {}
+
+    /// May run more than once, so it has no effects outside `tx`. An error drops only this command's changes.
+    fn decide(&self, tx: &mut Tx) -> Result<Self::Output, Stop>;
+}
+
+impl<T: 'static, F: Fn(&mut Tx) -> Result<T, Stop> + 'static> Command for F {
+    type Output = T;
+
+    fn decide(&self, tx: &mut Tx) -> Result<T, Stop> {
+        self(tx)
+    }
+}
+
+impl Node {
+    /// Returns once the command's changes are on disk.
+    pub async fn commit<C: Command>(self: &Rc<Self>, command: C) -> Result<C::Output, Stop> {
+        let command = Rc::new(command);
+        if let Some(outcome) = group::join(self, command.clone(), command.token()).await {
+            return outcome;
+        }
+        // A duplicate is in flight. Once it has committed, this one changes nothing and so needs no lock.
+        let mut waited_ms = 0;
+        while waited_ms < TOKEN_WAIT_MS {
+            let pause_ms = waited_ms + 2;
+            self.host.sleep(pause_ms).await;
+            waited_ms += pause_ms;
+            let unchanged = self.read(|tx| {
+                command.prefetch(tx);
+                let outcome = tx.attempt(|tx| command.decide(tx));
+                Ok((!tx.has_changes()).then_some(outcome))
+            });
+            if let Some(outcome) = unchanged.await? {
+                return outcome;
+            }
+        }
+        // The token's holder may be dead. The database is the judge either way.
+        group::join(self, command, None).await.unwrap_or(Err(Fault::Busy.into()))
+    }
+
+    /// Runs `work` on a snapshot of what is on disk. Its changes are dropped.
+    pub async fn read<T>(&self, mut work: impl FnMut(&mut Tx) -> Result<T, Stop>) -> Result<T, Stop> {
+        let deadline = self.now().plus_ms(LOCK_WAIT_MS);
+        loop {
+            // Even readers meet a lock while the log is being opened, recovered or removed.
+            match self.database.transact(Mode::Read, &mut work) {
+                Err(Fault::Busy) if self.now() < deadline => self.host.sleep(1).await,
+                outcome => return outcome?,
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Idempotency keys. A key, its request's fingerprint and the reply are written with the effect, or not at all.
+
+use sha2::{Digest, Sha256};
+
+use crate::{Command, Problem, Stop, Timestamp, Tx, limits::KEY_CHARS, store::to_json, web::Reply};
+
+crate::row! {
+    struct UsedKey in "idempotency_keys" write_once {
+        name: String,
+        fingerprint: i64,
+        status: i64,
+        body: String,
+        created_at: Timestamp,
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Key {
+    name: String,
+    fingerprint: i64,
+}
+
+impl Key {
+    /// `body` has its keys sorted and its white space dropped by having been parsed.
+    pub fn new(name: String, path: &str, body: &serde_json::Value) -> Result<Self, Problem> {
+        if !(1..=KEY_CHARS).contains(&name.chars().count()) || name.chars().any(char::is_control) {
+            let rule = format!("An idempotency key has 1 to {KEY_CHARS} characters, none of them a control character.");
+            return Err(Problem::malformed(rule));
+        }
+        let digest = Sha256::digest(to_json(&("POST", path, body)));
+        Ok(Self { name, fingerprint: i64::from_be_bytes(std::array::from_fn(|index| digest[index])) })
+    }
+
+    pub fn missing() -> Problem {
+        let advice = "This request needs an Idempotency-Key. Choose one for each action, and send it with every retry.";
+        Problem::new(400, "idempotency_key_missing", advice)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn prefetch(&self, tx: &mut Tx) {
+        tx.want::<UsedKey>(self.name.clone());
+    }
+
+    /// Runs `work` the first time, and gives its reply ever after.
+    pub fn once(&self, tx: &mut Tx, work: impl FnOnce(&mut Tx) -> Result<Reply, Stop>) -> Result<Reply, Stop> {
+        if let Some(used) = tx.get::<UsedKey>(&self.name)? {
+            if used.fingerprint != self.fingerprint {
+                let advice = "This idempotency key was used for a different request. Choose a new key.";
+                return Err(Problem::new(422, "idempotency_key_reused", advice).into());
+            }
+            return Ok(Reply::replay(used.status as u16, used.body));
+        }
+        let reply = match tx.attempt(work) {
+            Ok(reply) => reply,
+            // The state may change, but the answer to this request must not.
+            Err(Stop::Refuse(problem)) if matches!(problem.status, 404 | 409 | 422) => problem.into(),
+            Err(other) => return Err(other),
+        };
+        tx.put(UsedKey {
+            name: self.name.clone(),
+            fingerprint: self.fingerprint,
+            status: reply.status.into(),
+            body: reply.body.clone(),
+            created_at: tx.now(),
+        });
+        Ok(reply)
+    }
+}
+
+/// A command that runs once under its key.
+pub struct Keyed<C>(pub Key, pub C);
+
+impl<C: Command<Output = Reply>> Command for Keyed<C> {
+    type Output = Reply;
+
+    fn token(&self) -> Option<String> {
+        Some(format!("key:{}", self.0.name))
+    }
+
+    fn prefetch(&self, tx: &mut Tx) {
+        self.0.prefetch(tx);
+        self.1.prefetch(tx);
+    }
+
+    fn decide(&self, tx: &mut Tx) -> Result<Reply, Stop> {
+        self.0.once(tx, |tx| self.1.decide(tx))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fingerprint(path: &str, body: &str) -> i64 {
+        Key::new("k".into(), path, &serde_json::from_str(body).unwrap()).unwrap().fingerprint
+    }
+
+    /// Stored keys outlive releases. The value is the start of `printf '["POST","/x",{"a":1,"b":2}]' | sha256sum`.
+    #[test]
+    fn the_fingerprint_never_changes_and_ignores_only_layout() {
+        assert_eq!(fingerprint("/x", r#"{ "b": 2, "a": 1 }"#) as u64, 0x982c47894e403535);
+        assert_ne!(fingerprint("/x", r#"{"a":1,"b":3}"#), fingerprint("/x", r#"{"a":1,"b":2}"#));
+        assert_ne!(fingerprint("/y", r#"{"a":1,"b":2}"#), fingerprint("/x", r#"{"a":1,"b":2}"#));
+    }
+}

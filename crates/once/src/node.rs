@@ -1,0 +1,80 @@
+//! What one instance of a component keeps between requests. All of it may vanish at any moment.
+
+use std::{
+    any::{Any, TypeId},
+    cell::RefCell,
+    collections::BTreeMap,
+    rc::Rc,
+};
+
+use futures::future::{Either, select};
+use serde::Serialize;
+
+use crate::{
+    Configured, Problem, Settings, Timestamp,
+    limits::OUTSIDE_CALL_MS,
+    ports::{Host, Request, Response, Unknown},
+    store::{Database, Migration},
+};
+
+pub struct Node {
+    pub host: Rc<dyn Host>,
+    pub(crate) database: Database,
+    kept: RefCell<BTreeMap<TypeId, Rc<dyn Any>>>,
+}
+
+impl Node {
+    pub fn new(host: Rc<dyn Host>, migrations: &'static [Migration]) -> Rc<Self> {
+        Rc::new(Self { database: Database::new(host.clone(), migrations), host, kept: RefCell::default() })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.host.now()
+    }
+
+    pub fn configured<T: Configured>(&self) -> Result<Rc<T>, Problem> {
+        if let Some(loaded) = self.recall() {
+            return Ok(loaded);
+        }
+        let settings = match self.recall() {
+            Some(settings) => settings,
+            None => self.keep(Settings(self.host.settings()?)),
+        };
+        Ok(self.keep(T::load(&settings)?))
+    }
+
+    /// This instance's one value of a type, for caches and queues.
+    pub fn state<T: Default + 'static>(&self) -> Rc<T> {
+        self.recall().unwrap_or_else(|| self.keep(T::default()))
+    }
+
+    /// An outside call, which times out before the lease of the task that makes it.
+    pub async fn call(&self, request: Request) -> Result<Response, Unknown> {
+        match select(self.host.send(request), self.host.sleep(OUTSIDE_CALL_MS)).await {
+            Either::Left((response, _)) => response,
+            Either::Right(_) => Err(Unknown(format!("no answer within {OUTSIDE_CALL_MS} ms"))),
+        }
+    }
+
+    pub fn log(&self, level: &str, event: &str, fields: impl Serialize) {
+        #[derive(Serialize)]
+        struct Line<'a, F> {
+            time: Timestamp,
+            level: &'a str,
+            event: &'a str,
+            #[serde(flatten)]
+            fields: F,
+        }
+        self.host.log(&crate::store::to_json(&Line { time: self.now(), level, event, fields }));
+    }
+
+    fn recall<T: 'static>(&self) -> Option<Rc<T>> {
+        self.kept.borrow().get(&TypeId::of::<T>())?.clone().downcast().ok()
+    }
+
+    fn keep<T: 'static>(&self, value: T) -> Rc<T> {
+        let value = Rc::new(value);
+        self.kept.borrow_mut().insert(TypeId::of::<T>(), value.clone());
+        value
+    }
+}

@@ -1,0 +1,42 @@
+//! Everything that the product asks of the machine it runs on.
+
+use std::collections::BTreeMap;
+
+use futures::future::LocalBoxFuture;
+
+use crate::{Fault, Timestamp, store::Value};
+
+pub type Request = http::Request<Vec<u8>>;
+pub type Response = http::Response<Vec<u8>>;
+
+/// An outside call gave no answer. The other side may still have acted.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unknown(pub String);
+
+pub trait Host {
+    fn now(&self) -> Timestamp;
+    fn sleep(&self, ms: i64) -> LocalBoxFuture<'static, ()>;
+    fn random(&self) -> u64;
+    /// Runs on after the response, at best effort.
+    fn spawn(&self, work: LocalBoxFuture<'static, ()>);
+    fn log(&self, line: &str);
+    fn settings(&self) -> Result<BTreeMap<String, String>, Fault>;
+    fn connect(&self) -> Result<Box<dyn Sql>, Fault>;
+    fn tokens(&self) -> &dyn Tokens;
+    /// Follows no redirect. Dropping the future abandons the call.
+    fn send(&self, request: Request) -> LocalBoxFuture<'static, Result<Response, Unknown>>;
+}
+
+/// One connection. It is synchronous, so nothing can await inside a transaction.
+pub trait Sql {
+    /// Runs one statement, whose parameters are `?1`, `?2` and so on.
+    fn execute(&self, statement: &str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>, Fault>;
+}
+
+/// Counters that a node's instances share. Any of them may be lost or out of reach at any moment.
+pub trait Tokens {
+    fn increment(&self, name: &str, by: i64) -> Option<i64>;
+    fn delete(&self, names: &[String]);
+    fn names(&self) -> Vec<String>;
+}

@@ -1,0 +1,103 @@
+//! A request that has passed the key and size checks, as its handler sees it.
+
+use std::rc::Rc;
+
+use http::request::Parts;
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::{Reply, Route};
+use crate::{
+    Command, Id, Node, Problem, Stop,
+    keys::{Key, Keyed},
+};
+
+pub struct Call {
+    pub node: Rc<Node>,
+    route: &'static Route,
+    parts: Parts,
+    /// The path's segments, decoded.
+    segments: Vec<String>,
+    body: Vec<u8>,
+}
+
+impl Call {
+    pub(super) fn new(node: Rc<Node>, route: &'static Route, parts: Parts, body: Vec<u8>) -> Result<Self, Problem> {
+        let decoded = parts.uri.path().split('/').map(|it| percent_decode_str(it).decode_utf8().map(String::from));
+        let segments = decoded.collect::<Result<_, _>>();
+        let segments = segments.map_err(|_| Problem::malformed("The path is not percent-encoded UTF-8."))?;
+        Ok(Self { node, route, parts, segments, body })
+    }
+
+    /// The text that stands where the route's path has `{name}`.
+    pub fn segment(&self, name: &str) -> &str {
+        let named = |pattern: &str| pattern.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) == Some(name);
+        &self.segments[self.route.path.split('/').position(named).expect("the route has this segment")]
+    }
+
+    pub fn id(&self, name: &str) -> Result<Id, Problem> {
+        Id::try_from(self.segment(name).to_owned())
+            .map_err(|cause| Problem::malformed(format!("`{name}` in the path: {cause}.")))
+    }
+
+    pub fn query<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+        let pairs = form_urlencoded::parse(self.parts.uri.query().unwrap_or_default().as_bytes());
+        serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs))
+            .map_err(|cause| Problem::malformed(format!("The query is malformed: {cause}.")))
+    }
+
+    /// Every comma-separated item of every header with this name.
+    pub fn header_items(&self, name: &str) -> impl Iterator<Item = &str> {
+        let values = self.parts.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+        values.flat_map(|value| value.split(',')).map(str::trim)
+    }
+
+    /// No body counts as `{}`.
+    pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Problem> {
+        parse_json(if self.body.is_empty() { b"{}" } else { &self.body })
+    }
+
+    pub fn no_body(&self) -> Result<(), Problem> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Empty {}
+        self.json::<Empty>().map(drop)
+    }
+
+    pub fn key(&self) -> Result<Option<Key>, Problem> {
+        let mut headers = self.parts.headers.get_all("idempotency-key").into_iter();
+        let Some(header) = headers.next().filter(|_| self.parts.method == http::Method::POST) else { return Ok(None) };
+        if headers.any(|other| other != header) {
+            return Err(Problem::malformed("Send one Idempotency-Key, not several."));
+        }
+        let text = str::from_utf8(header.as_bytes()).map_err(|_| Problem::malformed("Idempotency-Key is not UTF-8."))?;
+        // The escapes of a quoted header value are JSON's too.
+        let name = serde_json::from_str(text).unwrap_or_else(|_| text.to_owned());
+        Key::new(name, &self.segments.join("/"), &self.json()?).map(Some)
+    }
+
+    /// Commits under the request's idempotency key, if it has one.
+    pub async fn commit(&self, command: impl Command<Output = Reply>) -> Result<Reply, Stop> {
+        match self.key()? {
+            Some(key) => self.node.commit(Keyed(key, command)).await,
+            None => self.node.commit(command).await,
+        }
+    }
+}
+
+/// Parses a JSON object. An error names the field at fault.
+pub fn parse_json<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Problem> {
+    // Serde would fill a struct from an array, field by field.
+    if !json.trim_ascii_start().starts_with(b"{") {
+        return Err(Problem::malformed("The body must be a JSON object."));
+    }
+    serde_json::from_slice(json).map_err(|error| {
+        // Tracking the path slows parsing, so it is done only to explain a failure.
+        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(json));
+        Problem::malformed(match tracked {
+            Err(tracked) if error.is_data() => format!("The body is malformed: {tracked}."),
+            _ if error.is_eof() => format!("The JSON body is cut off: {error}."),
+            _ => format!("The body is not valid JSON: {error}."),
+        })
+    })
+}

@@ -1,0 +1,89 @@
+//! From a request to its response and its one log line.
+
+use std::rc::Rc;
+
+use http::{Method, request::Parts};
+use serde::Serialize;
+
+use super::{Access, ApiKeys, Call, Reply, Route};
+use crate::{Node, Problem, Stop, ports::Response};
+
+pub enum BodyError {
+    TooLarge,
+    Interrupted,
+}
+
+/// It holds the route's pattern and not the path, since ids can be personal.
+#[derive(Serialize)]
+struct LogLine<'a> {
+    method: &'a str,
+    route: Option<&'a str>,
+    status: u16,
+    ms: i64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    replayed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<&'a str>,
+    /// Only for our own faults. A refusal may quote the request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<&'a str>,
+}
+
+/// `read_body` is given the most bytes that it may return, and is called only for a caller who is allowed in.
+pub async fn serve(
+    node: &Rc<Node>,
+    routes: &[&'static [Route]],
+    parts: Parts,
+    read_body: impl AsyncFnOnce(usize) -> Result<Vec<u8>, BodyError>,
+) -> Response {
+    let (began, method) = (node.now(), parts.method.clone());
+    let at_path: Vec<_> = routes.iter().copied().flatten().filter(|route| route.matches(parts.uri.path())).collect();
+    let wanted = if method == Method::HEAD { &Method::GET } else { &method };
+    let route = at_path.iter().copied().find(|route| route.method == wanted);
+    let reply = match route {
+        Some(route) => handle(node, route, parts, read_body).await.unwrap_or_else(|stop| Problem::from(stop).into()),
+        None if at_path.is_empty() => Problem::not_found("No route has this path. See /openapi.json.").into(),
+        None => {
+            let allowed = at_path.iter().map(|route| route.method.as_str()).collect::<Vec<_>>().join(", ");
+            let problem = Problem::new(405, "method_not_allowed", format!("This path takes {allowed}."));
+            Reply::from(problem).with_header("allow", allowed)
+        }
+    };
+    let fault = reply.problem.as_ref().filter(|problem| problem.status >= 500);
+    let line = LogLine {
+        method: method.as_str(),
+        route: route.map(|route| route.path),
+        status: reply.status,
+        ms: node.now().ms_since(began),
+        replayed: reply.replayed,
+        code: reply.problem.as_ref().map(|problem| problem.code),
+        cause: fault.map(|problem| problem.detail.as_str()),
+    };
+    node.log(if fault.is_some() { "error" } else { "info" }, "request", line);
+    reply.into_response()
+}
+
+async fn handle(
+    node: &Rc<Node>,
+    route: &'static Route,
+    parts: Parts,
+    read_body: impl AsyncFnOnce(usize) -> Result<Vec<u8>, BodyError>,
+) -> Result<Reply, Stop> {
+    if route.access != Access::Open {
+        node.configured::<ApiKeys>()?.check(route.access, &parts.headers)?;
+    }
+    let limit = route.body_bytes;
+    let declared = parts.headers.get("content-length").and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
+    let body = match declared {
+        Some(length) if length > limit as u64 => Err(BodyError::TooLarge),
+        _ if route.method == Method::GET => Ok(Vec::new()),
+        _ => read_body(limit).await,
+    };
+    let body = body.map_err(|error| match error {
+        BodyError::TooLarge => {
+            Problem::new(413, "body_too_large", format!("The body is larger than this route's limit of {limit} bytes."))
+        }
+        BodyError::Interrupted => Problem::malformed("The body was cut off. Send the request again."),
+    })?;
+    (route.handler)(Call::new(node.clone(), route, parts, body)?).await
+}

@@ -1,0 +1,3 @@
+//! Takes Apple's notifications.
+
+spin_adapter::component!(app::NOTIFICATIONS, app::MIGRATIONS);

@@ -1,0 +1,41 @@
+//! The one list of the product's routes, task kinds and migrations.
+
+mod operations;
+
+use once::{
+    journal::Presenter,
+    outbox::{TaskKind, dead_letters},
+    store::{CORE_SCHEMA, Migration},
+    web::{Route, openapi},
+};
+use purchases::routes::{customers, notifications, products, receipts};
+use serde_json::json;
+
+/// A database's format is the number of these that it has run, so new ones go at the end.
+pub const MIGRATIONS: &[Migration] = &[CORE_SCHEMA, purchases::SCHEMA];
+
+const TASKS: &[TaskKind] = &[purchases::VERIFY_RECEIPT];
+const PRESENTERS: &[Presenter] = &[purchases::PRESENTER];
+
+/// The routes of one Spin component.
+pub type Routes = &'static [&'static [Route]];
+
+pub const RECEIPTS: Routes = &[receipts::ROUTES, customers::ROUTES];
+pub const NOTIFICATIONS: Routes = &[notifications::ROUTES];
+pub const DRAINER: Routes = &[operations::DRAIN];
+pub const ADMIN: Routes = &[operations::ROUTES, products::ROUTES, dead_letters::ROUTES];
+
+/// By their names in `spin.toml`.
+pub const COMPONENTS: &[(&str, Routes)] =
+    &[("receipts", RECEIPTS), ("notifications", NOTIFICATIONS), ("drainer", DRAINER), ("admin", ADMIN)];
+
+/// What `openapi.json` must hold.
+pub fn openapi() -> serde_json::Value {
+    let info = json!({
+        "title": "Onceward",
+        "version": env!("CARGO_PKG_VERSION"),
+        "description": "Each request takes effect once, whatever is retried, reordered or killed.",
+        "license": {"name": "MIT OR Apache-2.0", "identifier": "MIT OR Apache-2.0"},
+    });
+    openapi::document(info, COMPONENTS.iter().flat_map(|(_, routes)| routes.iter().copied().flatten()))
+}

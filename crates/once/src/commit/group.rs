@@ -48,8 +48,9 @@ impl<C: Command> Work for Typed<C> {
     }
 
     fn answer(self: Box<Self>, commit: Result<(), Fault>) {
+        let Self { outcome, caller, .. } = *self;
         // A caller that has gone away learns the outcome from its retry.
-        let _ = self.caller.send(commit.map_or_else(|fault| Some(Err(fault.into())), |()| self.outcome));
+        let _ = caller.send(commit.map_or_else(|fault| Some(Err(fault.into())), |()| outcome));
     }
 
     fn turn_away(self: Box<Self>) {

@@ -65,10 +65,15 @@ impl Node {
         let deadline = self.now().plus_ms(LOCK_WAIT_MS);
         loop {
             // Even readers meet a lock while the log is being opened, recovered or removed.
-            match self.database.transact(Mode::Read, &mut work) {
-                Err(Fault::Busy) if self.now() < deadline => self.host.sleep(1).await,
-                outcome => return outcome?,
+            match self.try_read(&mut work) {
+                Err(Stop::Fault(Fault::Busy)) if self.now() < deadline => self.host.sleep(1).await,
+                outcome => return outcome,
             }
         }
+    }
+
+    /// Like [`Self::read`], but gives up at the first lock.
+    pub fn try_read<T>(&self, work: impl FnOnce(&mut Tx) -> Result<T, Stop>) -> Result<T, Stop> {
+        self.database.transact(Mode::Read, work)?
     }
 }

@@ -1,0 +1,66 @@
+//! The routes that span every subject.
+
+use once::{
+    Stop, Tx,
+    journal::{self, Event},
+    outbox::{self, BackOff, Drained},
+    web::{Access, ApiKeys, Call, Page, Paging, Reply, Route},
+};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{PRESENTERS, TASKS};
+
+pub const DRAIN: &[Route] = &[Route::post("/v1/drain", Access::Admin, |call| Box::pin(drain(call)), |doc| {
+    doc.summary("drain", "Run the tasks that are due").prefer("`respond-async` answers 202 at once.");
+    doc.reply::<Drained>(200, "They have had their turn").reply::<serde_json::Value>(202, "They are being run");
+})];
+
+pub const ROUTES: &[Route] = &[
+    Route::get("/healthz", Access::Open, |call| Box::pin(health(call)), |doc| {
+        doc.summary("get_health", "Check the settings and the database").reply::<Health>(200, "Both are sound");
+        doc.refusals(503, &["setting_missing", "setting_malformed", "storage_busy", "storage_unavailable"]);
+    }),
+    Route::get("/openapi.json", Access::Open, |_| Box::pin(openapi()), |doc| {
+        doc.summary("get_openapi", "Read this document").reply::<serde_json::Value>(200, "OpenAPI 3.1");
+    }),
+    Route::get("/v1/events", Access::App, |call| Box::pin(events(call)), |doc| {
+        doc.summary("list_events", "Read everything that happened").query::<Paging>();
+        doc.reply::<Page<Event>>(200, "Events in commit order");
+    }),
+];
+
+#[derive(Serialize, JsonSchema)]
+struct Health {
+    status: &'static str,
+}
+
+async fn drain(call: Call) -> Result<Reply, Stop> {
+    call.no_body()?;
+    call.node.configured::<BackOff>()?;
+    let reply = if call.preference("respond-async").is_some() {
+        outbox::start_draining(&call.node, TASKS);
+        Reply::json(202, &json!({}))
+    } else {
+        Reply::json(200, &outbox::drain(&call.node, TASKS).await?)
+    };
+    // Draining twice does no harm, so a key has only the reply to fix.
+    if call.key()?.is_some() { call.commit(move |_: &mut Tx| Ok(reply.clone())).await } else { Ok(reply) }
+}
+
+async fn health(call: Call) -> Result<Reply, Stop> {
+    call.node.configured::<ApiKeys>()?;
+    call.node.configured::<BackOff>()?;
+    purchases::check_settings(&call.node)?;
+    call.node.read(|_| Ok(Reply::json(200, &Health { status: "ok" }))).await
+}
+
+async fn openapi() -> Result<Reply, Stop> {
+    Ok(Reply::text(200, "application/json", include_str!("../../../openapi.json").into()))
+}
+
+async fn events(call: Call) -> Result<Reply, Stop> {
+    let paging: Paging = call.query()?;
+    Ok(Reply::json(200, &call.node.read(|tx| journal::page(tx, &paging, PRESENTERS)).await?))
+}

@@ -1,0 +1,40 @@
+//! What each product gives.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use once::{Fault, Id, Json, Tx};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+once::row! {
+    pub struct Product in "products" {
+        id: String,
+        /// None for a product that has been bought but not yet defined, so that the operator sees it in the list.
+        terms: Option<Json<Terms>>,
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Terms {
+    /// What the buyer may use while the purchase is in force.
+    #[serde(default)]
+    pub entitlements: BTreeSet<Id>,
+    /// For a non-renewing subscription: how long a purchase lasts. Without it a one-time purchase never ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_days: Option<u16>,
+}
+
+pub type Catalogue = BTreeMap<String, Terms>;
+
+pub fn terms(tx: &mut Tx, product_id: &String) -> Result<Option<Terms>, Fault> {
+    Ok(tx.get::<Product>(product_id)?.and_then(|product| product.terms).map(|terms| terms.0))
+}
+
+/// Lists a product that was bought, if it is not listed yet.
+pub fn notice(tx: &mut Tx, product_id: &String) -> Result<(), Fault> {
+    if tx.get::<Product>(product_id)?.is_none() {
+        tx.put(Product { id: product_id.clone(), terms: None });
+    }
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! Applies evidence to a purchase. Receipts, notifications and newly bound tokens all come through here.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use appstore::{ProductKind, Renewal, Transaction};
+use once::{Fault, Json, Tx};
+
+use crate::{
+    catalogue::{self, Product},
+    customer::{AccountToken, Customer, CustomerNumber},
+    events,
+    history::{History, Purchase, Source, period_key, purchase_id_of},
+    ownership,
+    settings::RestorePolicy,
+};
+
+pub fn prefetch(tx: &mut Tx, transaction: &Transaction) {
+    tx.want::<Purchase>(purchase_id_of(transaction));
+    tx.want::<Product>(transaction.product_id.clone());
+    if let Some(token) = &transaction.app_account_token {
+        tx.want::<AccountToken>(token.clone());
+    }
+}
+
+/// A purchase while it is being changed. Evidence that it already holds writes nothing.
+pub struct Recording {
+    id: String,
+    stored: History,
+    history: History,
+}
+
+impl Recording {
+    pub fn open(tx: &mut Tx, id: String) -> Result<Self, Fault> {
+        let stored = tx.get::<Purchase>(&id)?.map(|purchase| purchase.history.0).unwrap_or_default();
+        Ok(Self { id, history: stored.clone(), stored })
+    }
+
+    pub fn add(&mut self, tx: &mut Tx, transaction: &Transaction, source: Source) -> Result<(), Fault> {
+        self.history.add(transaction, source);
+        catalogue::notice(tx, &transaction.product_id)
+    }
+
+    pub fn add_renewal(&mut self, renewal: &Renewal) {
+        self.history.add_renewal(renewal);
+    }
+
+    /// A customer presents these transactions as theirs. Returns whether any of them is theirs afterwards.
+    pub fn claim(
+        &mut self,
+        tx: &mut Tx,
+        presented: &[&Transaction],
+        customer: CustomerNumber,
+        policy: RestorePolicy,
+    ) -> Result<bool, Fault> {
+        self.assign_owners(tx)?;
+        let mut owners = BTreeSet::new();
+        for transaction in presented {
+            if let Some(period) = self.history.periods.get_mut(&period_key(transaction)) {
+                owners.insert(*period.owner.get_or_insert(customer));
+            }
+        }
+        let has_some = owners.remove(&customer);
+        if policy == RestorePolicy::Keep || owners.is_empty() {
+            return Ok(has_some);
+        }
+        // What was paid for is first granted to its buyer, as it would be had Apple's notification come first.
+        self.grant(tx)?;
+        for previous in owners {
+            events::transferred(tx, &self.id, &self.history, previous, customer);
+            let moved = self.history.periods.values_mut().filter(|period| period.owner == Some(previous));
+            moved.for_each(|period| period.owner = Some(customer));
+        }
+        Ok(true)
+    }
+
+    pub fn save(mut self, tx: &mut Tx) -> Result<(), Fault> {
+        self.assign_owners(tx)?;
+        self.grant(tx)?;
+        if self.history != self.stored {
+            self.link_customers(tx)?;
+            self.link_tokens(tx)?;
+            tx.put(Purchase { id: self.id, history: Json(self.history) });
+        }
+        Ok(())
+    }
+
+    fn grant(&mut self, tx: &mut Tx) -> Result<(), Fault> {
+        events::announce(tx, &self.id, &mut self.history);
+        Ok(())
+    }
+
+    fn assign_owners(&mut self, tx: &mut Tx) -> Result<(), Fault> {
+        if self.history.periods.values().all(|period| period.owner.is_some()) {
+            return Ok(());
+        }
+        let mut customers_by_token = BTreeMap::new();
+        for token in self.history.timeline().into_iter().filter_map(|(_, it)| it.app_account_token) {
+            customers_by_token.extend(AccountToken::load(tx, &token)?.customer.map(|customer| (token, customer)));
+        }
+        ownership::assign(&mut self.history, &customers_by_token);
+        Ok(())
+    }
+
+    fn link_customers(&self, tx: &mut Tx) -> Result<(), Fault> {
+        // A player may buy thousands of packs, and reading their access must not load each one.
+        if let [(_, only)] = &self.history.timeline()[..]
+            && only.kind == ProductKind::Consumable
+            && catalogue::terms(tx, &only.product_id)?.is_some_and(|terms| terms.entitlements.is_empty())
+        {
+            return Ok(());
+        }
+        let owners = |history: &History| history.periods.values().filter_map(|it| it.owner).collect::<BTreeSet<_>>();
+        let (before, after) = (owners(&self.stored), owners(&self.history));
+        for number in before.symmetric_difference(&after) {
+            let mut customer: Customer = tx.require(number)?;
+            set_member(&mut customer.purchases, &self.id, after.contains(number));
+            tx.put(customer);
+        }
+        Ok(())
+    }
+
+    fn link_tokens(&self, tx: &mut Tx) -> Result<(), Fault> {
+        let (before, after) = (unclaimed_tokens(&self.stored), unclaimed_tokens(&self.history));
+        for token in before.symmetric_difference(&after) {
+            let mut row = AccountToken::load(tx, token)?;
+            set_member(&mut row.unclaimed, &self.id, after.contains(token));
+            if row.customer.is_none() && row.unclaimed.is_empty() {
+                tx.delete::<AccountToken>(row.token);
+            } else {
+                tx.put(row);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn unclaimed_tokens(history: &History) -> BTreeSet<String> {
+    let unclaimed = history.timeline().into_iter().filter(|(key, _)| history.periods[key].owner.is_none());
+    unclaimed.filter_map(|(_, transaction)| transaction.app_account_token).collect()
+}
+
+fn set_member(set: &mut BTreeSet<String>, member: &str, present: bool) {
+    if present {
+        set.insert(member.into());
+    } else {
+        set.remove(member);
+    }
+}

@@ -1,0 +1,66 @@
+//! Reading a customer's access, and binding the token that their purchases will carry.
+
+use once::{
+    Id, Problem, Stop, Tx,
+    web::{Access, Call, Reply, Route},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use uuid::Uuid;
+
+use crate::{
+    customer::{self, AccountToken, Customer, CustomerView},
+    record::Recording,
+};
+
+pub const ROUTES: &[Route] = &[
+    Route::get("/v1/customers/{id}", Access::App, |call| Box::pin(get(call)), |doc| {
+        doc.summary("get_customer", "Read a customer's access");
+        doc.reply::<CustomerView>(200, "The customer, who has nothing if unknown");
+    }),
+    Route::put("/v1/customers/{id}", Access::App, |call| Box::pin(put(call)), |doc| {
+        doc.summary("put_customer", "Bind a customer's app account token, or make one").body::<TokenBinding>();
+        doc.reply::<CustomerView>(200, "The customer").refusals(409, &["token_in_use"]);
+    }),
+];
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct TokenBinding {
+    /// A UUID. Without it the customer keeps their token, or is given one.
+    #[schemars(with = "Option<String>")]
+    app_account_token: Option<Uuid>,
+}
+
+async fn get(call: Call) -> Result<Reply, Stop> {
+    let id = call.id("id")?;
+    Ok(Reply::json(200, &call.node.read(|tx| Ok(customer::view_by_id(tx, &id)?)).await?))
+}
+
+async fn put(call: Call) -> Result<Reply, Stop> {
+    let (id, token) = (call.id("id")?, call.json::<TokenBinding>()?.app_account_token);
+    if token.is_some_and(|token| token.is_nil()) {
+        return Err(Problem::malformed("`app_account_token` is all zeros, which names no one.").into());
+    }
+    call.commit(move |tx: &mut Tx| bind(tx, &id, token)).await
+}
+
+fn bind(tx: &mut Tx, id: &Id, given: Option<Uuid>) -> Result<Reply, Stop> {
+    let number = customer::find_or_create(tx, id)?;
+    let customer: Customer = tx.require(&number)?;
+    let token = given.map(|token| token.to_string()).or(customer.token.clone());
+    let token = token.unwrap_or_else(|| tx.random_uuid().to_string());
+    if customer.token.as_ref() != Some(&token) {
+        let row = AccountToken::load(tx, &token)?;
+        if row.customer.is_some_and(|owner| owner != number) {
+            let advice = "This token is another customer's. Give each customer a token of their own.";
+            return Err(Problem::new(409, "token_in_use", advice).into());
+        }
+        tx.put(Customer { token: Some(token), ..customer });
+        tx.put(AccountToken { customer: Some(number), ..row.clone() });
+        for purchase_id in row.unclaimed.0 {
+            Recording::open(tx, purchase_id)?.save(tx)?;
+        }
+    }
+    Ok(Reply::json(200, &customer::view(tx, number)?))
+}

@@ -1,0 +1,139 @@
+//! Between WASI's streaming HTTP and whole messages.
+
+use std::{fmt::Display, pin::pin};
+
+use http::{HeaderMap, request::Parts};
+use once::{
+    limits::OUTSIDE_REPLY_BYTES,
+    ports::{self, Unknown},
+    web::BodyError,
+};
+use wasip3::{
+    http::{
+        client,
+        types::{ErrorCode, Fields, Request, Response},
+    },
+    wit_future, wit_stream,
+};
+use wit_bindgen::{FutureReader, StreamReader, StreamResult};
+
+const CHUNK_BYTES: usize = 16 << 10;
+/// A client that is still sending would see a reset connection and not our refusal, so this much is read and dropped.
+const DISCARD_BYTES: usize = 64 << 20;
+
+type Trailers = FutureReader<Result<Option<Fields>, ErrorCode>>;
+
+pub struct Body {
+    stream: Option<StreamReader<u8>>,
+    declared_bytes: Option<usize>,
+    /// Its error is the only sign that a body of no declared length was cut off.
+    trailers: Option<Trailers>,
+}
+
+impl Body {
+    fn new((stream, trailers): (StreamReader<u8>, Trailers), headers: &HeaderMap) -> Self {
+        let declared_bytes = headers.get("content-length").and_then(|length| length.to_str().ok()?.parse().ok());
+        Self { stream: Some(stream), declared_bytes, trailers: Some(trailers) }
+    }
+
+    pub async fn read(&mut self, limit: usize) -> Result<Vec<u8>, BodyError> {
+        let mut bytes = Vec::with_capacity(self.declared_bytes.unwrap_or(CHUNK_BYTES).min(limit));
+        while Some(bytes.len()) != self.declared_bytes && self.stream.is_some() {
+            bytes = self.read_more(bytes).await;
+            if bytes.len() > limit {
+                return Err(BodyError::TooLarge);
+            }
+        }
+        self.stream = None;
+        let whole = match (self.declared_bytes, self.trailers.take()) {
+            (None, Some(trailers)) => trailers.await.is_ok(),
+            (declared, _) => declared == Some(bytes.len()),
+        };
+        if whole { Ok(bytes) } else { Err(BodyError::Interrupted) }
+    }
+
+    pub async fn discard(mut self) {
+        let mut discarded = self.declared_bytes.filter(|declared| *declared > DISCARD_BYTES).unwrap_or(0);
+        while self.stream.is_some() && discarded <= DISCARD_BYTES {
+            discarded += self.read_more(Vec::new()).await.len();
+        }
+    }
+
+    async fn read_more(&mut self, mut bytes: Vec<u8>) -> Vec<u8> {
+        let Some(stream) = &mut self.stream else { return bytes };
+        if bytes.len() == bytes.capacity() {
+            bytes.reserve(CHUNK_BYTES);
+        }
+        let (result, bytes) = stream.read(bytes).await;
+        if !matches!(result, StreamResult::Complete(_)) {
+            self.stream = None;
+        }
+        bytes
+    }
+}
+
+pub fn receive(request: Request) -> Result<(Parts, Body), ErrorCode> {
+    let head = http::Request::builder().method(request.get_method()).uri(request.get_path_with_query().unwrap_or_default());
+    let (mut parts, ()) = head.body(()).map_err(internal)?.into_parts();
+    parts.headers = request.get_headers().try_into()?;
+    let has_body = ["content-length", "transfer-encoding"].iter().any(|name| parts.headers.contains_key(*name));
+    if parts.method == http::Method::GET && !has_body {
+        return Ok((parts, Body { stream: None, declared_bytes: Some(0), trailers: None }));
+    }
+    let body = Body::new(Request::consume_body(request, wit_future::new(|| Ok(())).1), &parts.headers);
+    Ok((parts, body))
+}
+
+pub fn respond(response: ports::Response) -> Result<Response, ErrorCode> {
+    let (parts, bytes) = response.into_parts();
+    let (stream, trailers) = write_body(bytes);
+    let (response, _) = Response::new(parts.headers.try_into().map_err(internal)?, Some(stream), trailers);
+    response.set_status_code(parts.status.as_u16()).map_err(|()| internal("bad status"))?;
+    Ok(response)
+}
+
+pub async fn send(request: ports::Request) -> Result<ports::Response, Unknown> {
+    let failed = |cause: ErrorCode| Unknown(format!("the call failed: {cause}"));
+    let incoming = client::send(outgoing(request).map_err(failed)?).await.map_err(failed)?;
+    let mut response = http::Response::new(Vec::new());
+    *response.status_mut() = incoming.get_status_code().try_into().map_err(internal).map_err(failed)?;
+    *response.headers_mut() = incoming.get_headers().try_into().map_err(failed)?;
+    let mut body = Body::new(Response::consume_body(incoming, wit_future::new(|| Ok(())).1), response.headers());
+    *response.body_mut() = body.read(OUTSIDE_REPLY_BYTES).await.map_err(|error| match error {
+        BodyError::TooLarge => Unknown(format!("the reply is larger than {OUTSIDE_REPLY_BYTES} bytes")),
+        BodyError::Interrupted => Unknown("the reply was cut off".into()),
+    })?;
+    Ok(response)
+}
+
+fn outgoing(request: ports::Request) -> Result<Request, ErrorCode> {
+    let (mut parts, bytes) = request.into_parts();
+    parts.headers.insert("content-length", bytes.len().into());
+    let (stream, trailers) = write_body(bytes);
+    let (request, _) = Request::new(parts.headers.try_into().map_err(internal)?, Some(stream), trailers, None);
+    request
+        .set_method(&parts.method.into())
+        .and(request.set_scheme(parts.uri.scheme().map(Into::into).as_ref()))
+        .and(request.set_authority(parts.uri.authority().map(|authority| authority.as_str())))
+        .and(request.set_path_with_query(parts.uri.path_and_query().map(|path| path.as_str())))
+        .map_err(|()| ErrorCode::HttpRequestUriInvalid)?;
+    Ok(request)
+}
+
+fn write_body(bytes: Vec<u8>) -> (StreamReader<u8>, Trailers) {
+    let (mut writer, stream) = wit_stream::new();
+    let (no_trailers, trailers) = wit_future::new(|| Ok(None));
+    let mut write = Box::pin(async move {
+        writer.write_all(bytes).await;
+        drop((writer, no_trailers));
+    });
+    // Starting the write now lets the host send the head and the body in one packet.
+    if futures::FutureExt::now_or_never(pin!(&mut write)).is_none() {
+        wit_bindgen::spawn(write);
+    }
+    (stream, trailers)
+}
+
+fn internal(cause: impl Display) -> ErrorCode {
+    ErrorCode::InternalError(Some(cause.to_string()))
+}

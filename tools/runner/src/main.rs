@@ -26,7 +26,13 @@ use crate::trigger::pool::Pool;
 use crate::trigger::server::Server;
 
 fn main() -> Result<()> {
-    tokio::runtime::Runtime::new()?.block_on(run(Args::parse()))
+    let runtime = tokio::runtime::Runtime::new()?;
+    if let Err(error) = runtime.block_on(run(Args::parse())) {
+        eprintln!("error: {error:#}");
+        // Dropping the runtime would wait for every running guest and statement.
+        std::process::exit(1);
+    }
+    Ok(())
 }
 
 async fn run(args: Args) -> Result<()> {

@@ -21,7 +21,7 @@ pub struct Ticker;
 
 impl bindings::Guest for Ticker {
     async fn handle_cron_event(_: bindings::Metadata) -> Result<(), bindings::Error> {
-        // The cron plugin stops the app on an error, and the next tick may well succeed.
+        // Logged here, so that the line is JSON like the others.
         if let Err(cause) = tick() {
             eprintln!("{}", serde_json::json!({"level": "error", "event": "tick_failed", "cause": cause.to_string()}));
         }

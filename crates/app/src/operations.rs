@@ -12,23 +12,43 @@ use serde_json::json;
 
 use crate::{PRESENTERS, TASKS};
 
-pub const DRAIN: &[Route] = &[Route::post("/v1/drain", Access::Admin, |call| Box::pin(drain(call)), |doc| {
-    doc.summary("drain", "Run the tasks that are due").prefer("`respond-async` answers 202 at once.");
-    doc.reply::<Drained>(200, "They have had their turn").reply::<serde_json::Value>(202, "They are being run");
-})];
+pub const DRAIN: &[Route] = &[Route::post(
+    "/v1/drain",
+    Access::Admin,
+    |call| Box::pin(drain(call)),
+    |doc| {
+        doc.summary("drain", "Run the tasks that are due").prefer("`respond-async` answers 202 at once.");
+        doc.reply::<Drained>(200, "They have had their turn").reply::<serde_json::Value>(202, "They are being run");
+    },
+)];
 
 pub const ROUTES: &[Route] = &[
-    Route::get("/healthz", Access::Open, |call| Box::pin(health(call)), |doc| {
-        doc.summary("get_health", "Check the settings and the database").reply::<Health>(200, "Both are sound");
-        doc.refusals(503, &["setting_missing", "setting_malformed", "storage_busy", "storage_unavailable"]);
-    }),
-    Route::get("/openapi.json", Access::Open, |_| Box::pin(openapi()), |doc| {
-        doc.summary("get_openapi", "Read this document").reply::<serde_json::Value>(200, "OpenAPI 3.1");
-    }),
-    Route::get("/v1/events", Access::App, |call| Box::pin(events(call)), |doc| {
-        doc.summary("list_events", "Read everything that happened").query::<Paging>();
-        doc.reply::<Page<Event>>(200, "Events in commit order");
-    }),
+    Route::get(
+        "/healthz",
+        Access::Open,
+        |call| Box::pin(health(call)),
+        |doc| {
+            doc.summary("get_health", "Check the settings and the database").reply::<Health>(200, "Both are sound");
+            doc.refusals(503, &["setting_missing", "setting_malformed", "storage_busy", "storage_unavailable"]);
+        },
+    ),
+    Route::get(
+        "/openapi.json",
+        Access::Open,
+        |_| Box::pin(openapi()),
+        |doc| {
+            doc.summary("get_openapi", "Read this document").reply::<serde_json::Value>(200, "OpenAPI 3.1");
+        },
+    ),
+    Route::get(
+        "/v1/events",
+        Access::App,
+        |call| Box::pin(events(call)),
+        |doc| {
+            doc.summary("list_events", "Read everything that happened").query::<Paging>();
+            doc.reply::<Page<Event>>(200, "Events in commit order");
+        },
+    ),
 ];
 
 #[derive(Serialize, JsonSchema)]

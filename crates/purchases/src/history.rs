@@ -108,7 +108,8 @@ impl History {
 
     /// The renewal info, unless it is about the subscription's life before it was bought again.
     pub fn renewal_for(&self, latest: &Transaction) -> Option<&Renewal> {
-        let bought_since = |renewal: &Renewal| latest.is_renewal == Some(false) && latest.purchased_ms > renewal.signed_ms;
+        let bought_since =
+            |renewal: &Renewal| latest.is_renewal == Some(false) && latest.purchased_ms > renewal.signed_ms;
         self.renewal.as_ref().filter(|renewal| !bought_since(renewal))
     }
 }

@@ -8,7 +8,9 @@ use once::{Configured, Node, Problem, Settings};
 pub fn check_settings(node: &Node) -> Result<(), Problem> {
     node.configured::<RestorePolicy>()?;
     node.configured::<ReceiptService>()?;
-    node.configured::<Apple>().map(drop).or_else(|problem| (problem.code == "setting_missing").then_some(()).ok_or(problem))
+    node.configured::<Apple>()
+        .map(drop)
+        .or_else(|problem| (problem.code == "setting_missing").then_some(()).ok_or(problem))
 }
 
 pub struct Apple {

@@ -73,7 +73,8 @@ impl Body {
 }
 
 pub fn receive(request: Request) -> Result<(Parts, Body), ErrorCode> {
-    let head = http::Request::builder().method(request.get_method()).uri(request.get_path_with_query().unwrap_or_default());
+    let head =
+        http::Request::builder().method(request.get_method()).uri(request.get_path_with_query().unwrap_or_default());
     let (mut parts, ()) = head.body(()).map_err(internal)?.into_parts();
     parts.headers = request.get_headers().try_into()?;
     let has_body = ["content-length", "transfer-encoding"].iter().any(|name| parts.headers.contains_key(*name));

@@ -12,17 +12,33 @@ use crate::{
 };
 
 pub const ROUTES: &[Route] = &[
-    Route::get("/v1/admin/dead-letters", Access::Admin, |call| Box::pin(list(call)), |doc| {
-        doc.summary("list_dead_letters", "List the tasks that were given up").query::<Paging>();
-        doc.reply::<Page<DeadLetter>>(200, "Dead letters, by id");
-    }),
-    Route::post("/v1/admin/dead-letters/retry", Access::Admin, |call| Box::pin(retry_many(call)), |doc| {
-        doc.summary("retry_dead_letters", "Retry up to 1,000 dead letters").reply::<Retried>(200, "They are due now");
-    }),
-    Route::post("/v1/admin/dead-letters/{id}/retry", Access::Admin, |call| Box::pin(retry(call)), |doc| {
-        doc.summary("retry_dead_letter", "Retry one dead letter").reply::<Retried>(200, "It is due now");
-        doc.refusals(404, &["not_found"]);
-    }),
+    Route::get(
+        "/v1/admin/dead-letters",
+        Access::Admin,
+        |call| Box::pin(list(call)),
+        |doc| {
+            doc.summary("list_dead_letters", "List the tasks that were given up").query::<Paging>();
+            doc.reply::<Page<DeadLetter>>(200, "Dead letters, by id");
+        },
+    ),
+    Route::post(
+        "/v1/admin/dead-letters/retry",
+        Access::Admin,
+        |call| Box::pin(retry_many(call)),
+        |doc| {
+            doc.summary("retry_dead_letters", "Retry up to 1,000 dead letters")
+                .reply::<Retried>(200, "They are due now");
+        },
+    ),
+    Route::post(
+        "/v1/admin/dead-letters/{id}/retry",
+        Access::Admin,
+        |call| Box::pin(retry(call)),
+        |doc| {
+            doc.summary("retry_dead_letter", "Retry one dead letter").reply::<Retried>(200, "It is due now");
+            doc.refusals(404, &["not_found"]);
+        },
+    ),
 ];
 
 #[derive(Serialize, JsonSchema)]

@@ -19,7 +19,9 @@ pub fn take(tx: &mut Tx, kinds: &[TaskKind]) -> Result<Round, Fault> {
     let (mut round, now) = (Round::default(), tx.now());
     let mut name = String::new();
     // Stepping through the index costs the same whatever the backlog.
-    while let Some(next) = tx.scalar("SELECT min(kind) FROM tasks WHERE due_at IS NOT NULL AND kind > ?1", params![name])? {
+    while let Some(next) =
+        tx.scalar("SELECT min(kind) FROM tasks WHERE due_at IS NOT NULL AND kind > ?1", params![name])?
+    {
         name = next;
         let kind = kinds.iter().find(|kind| kind.name == name);
         let in_flight = "SELECT count(*) FROM tasks WHERE fence IS NOT NULL AND kind = ?1 AND due_at > ?2";
@@ -46,7 +48,8 @@ pub async fn run<T: Task>(node: Rc<Node>, lease: TaskRow) -> Result<(), Stop> {
         Err(cause) => return park(node, lease, format!("its payload cannot be read: {cause}")).await,
     };
     let outcome = task.call(&node, lease.attempts).await;
-    finish(node, lease, T::MAX_ATTEMPTS, move |tx| Ok(task.settle(outcome.as_ref().map_err(Setback::clone)?, tx)?)).await
+    finish(node, lease, T::MAX_ATTEMPTS, move |tx| Ok(task.settle(outcome.as_ref().map_err(Setback::clone)?, tx)?))
+        .await
 }
 
 pub async fn park(node: Rc<Node>, lease: TaskRow, cause: String) -> Result<(), Stop> {
@@ -60,18 +63,20 @@ async fn finish(
     settle: impl Fn(&mut Tx) -> Result<Next, Setback> + 'static,
 ) -> Result<(), Stop> {
     let back_off = node.configured::<BackOff>()?;
+    let id = lease.id.clone();
     let fenced = move |tx: &mut Tx| {
-        // If the lease lapsed and another worker took it, the result is that worker's to write.
-        let Some(row) = tx.get::<TaskRow>(&lease.id)?.filter(|row| row.fence == lease.fence) else { return Ok(None) };
+        let Some(row) = tx.get::<TaskRow>(&lease.id)?.filter(|row| row.fence == lease.fence) else {
+            return Ok(Ending::LeaseLost);
+        };
         let row = TaskRow { fence: None, ..row };
         let (due_at, cause) = match tx.attempt(&settle) {
             Ok(Next::Done) => {
                 tx.delete::<TaskRow>(row.id);
-                return Ok(None);
+                return Ok(Ending::Settled);
             }
             Ok(Next::Again(due)) => {
                 tx.put(TaskRow { due_at: Some(due), attempts: 0, last_error: None, ..row });
-                return Ok(None);
+                return Ok(Ending::Settled);
             }
             Err(Setback::Retry(cause)) if row.attempts < max_attempts => {
                 (Some(tx.now().plus_ms(back_off.delay_ms(row.attempts, tx.random()))), cause)
@@ -80,11 +85,22 @@ async fn finish(
         };
         let failed = TaskRow { due_at, last_error: Some(cause), ..row };
         tx.put(failed.clone());
-        Ok(Some(failed))
+        Ok(Ending::Failed(failed))
     };
-    if let Some(failed) = node.commit(fenced).await? {
-        let (level, event) = if failed.due_at.is_some() { ("warn", "task_failed") } else { ("error", "dead_letter") };
-        node.log(level, event, json!({"task": failed.id, "attempts": failed.attempts, "cause": failed.last_error}));
+    match node.commit(fenced).await? {
+        Ending::Settled => {}
+        Ending::LeaseLost => node.log("warn", "lease_lost", json!({"task": id})),
+        Ending::Failed(row) => {
+            let (level, event) = if row.due_at.is_some() { ("warn", "task_failed") } else { ("error", "dead_letter") };
+            node.log(level, event, json!({"task": id, "attempts": row.attempts, "cause": row.last_error}));
+        }
     }
     Ok(())
+}
+
+enum Ending {
+    Settled,
+    /// It lapsed and another worker took it, so the result is that worker's to write.
+    LeaseLost,
+    Failed(TaskRow),
 }

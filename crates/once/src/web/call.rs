@@ -70,7 +70,8 @@ impl Call {
         if headers.any(|other| other != header) {
             return Err(Problem::malformed("Send one Idempotency-Key, not several."));
         }
-        let text = str::from_utf8(header.as_bytes()).map_err(|_| Problem::malformed("Idempotency-Key is not UTF-8."))?;
+        let text =
+            str::from_utf8(header.as_bytes()).map_err(|_| Problem::malformed("Idempotency-Key is not UTF-8."))?;
         // The escapes of a quoted header value are JSON's too.
         let name = serde_json::from_str(text).unwrap_or_else(|_| text.to_owned());
         Key::new(name, &self.segments.join("/"), &self.json()?).map(Some)

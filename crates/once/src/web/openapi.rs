@@ -77,8 +77,9 @@ impl Operation<'_> {
         (route.describe)(&mut self);
         if route.method == http::Method::POST && route.access != Access::Open {
             let schema = json!({"type": "string", "maxLength": KEY_CHARS});
-            self.parameters
-                .push(json!({"name": "Idempotency-Key", "in": "header", "required": self.key_required, "schema": schema}));
+            self.parameters.push(
+                json!({"name": "Idempotency-Key", "in": "header", "required": self.key_required, "schema": schema}),
+            );
         }
         self.problem("default", "An error that any route can give");
         self.json["parameters"] = self.parameters.into();

@@ -14,14 +14,24 @@ use crate::{
 };
 
 pub const ROUTES: &[Route] = &[
-    Route::get("/v1/customers/{id}", Access::App, |call| Box::pin(get(call)), |doc| {
-        doc.summary("get_customer", "Read a customer's access");
-        doc.reply::<CustomerView>(200, "The customer, who has nothing if unknown");
-    }),
-    Route::put("/v1/customers/{id}", Access::App, |call| Box::pin(put(call)), |doc| {
-        doc.summary("put_customer", "Bind a customer's app account token, or make one").body::<TokenBinding>();
-        doc.reply::<CustomerView>(200, "The customer").refusals(409, &["token_in_use"]);
-    }),
+    Route::get(
+        "/v1/customers/{id}",
+        Access::App,
+        |call| Box::pin(get(call)),
+        |doc| {
+            doc.summary("get_customer", "Read a customer's access");
+            doc.reply::<CustomerView>(200, "The customer, who has nothing if unknown");
+        },
+    ),
+    Route::put(
+        "/v1/customers/{id}",
+        Access::App,
+        |call| Box::pin(put(call)),
+        |doc| {
+            doc.summary("put_customer", "Bind a customer's app account token, or make one").body::<TokenBinding>();
+            doc.reply::<CustomerView>(200, "The customer").refusals(409, &["token_in_use"]);
+        },
+    ),
 ];
 
 #[derive(Deserialize, JsonSchema)]

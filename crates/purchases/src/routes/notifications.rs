@@ -15,11 +15,16 @@ use crate::{
     verify,
 };
 
-pub const ROUTES: &[Route] = &[Route::post("/v1/apple/notifications", Access::Open, |call| Box::pin(receive(call)), |doc| {
-    doc.summary("receive_notification", "Take a notification from Apple").body::<Delivery>();
-    doc.reply::<Received>(200, "It is stored and applied, now or earlier");
-    doc.refusals(422, &["invalid_signature", "wrong_app"]).refusals(429, &["too_many_new_chains"]);
-})];
+pub const ROUTES: &[Route] = &[Route::post(
+    "/v1/apple/notifications",
+    Access::Open,
+    |call| Box::pin(receive(call)),
+    |doc| {
+        doc.summary("receive_notification", "Take a notification from Apple").body::<Delivery>();
+        doc.reply::<Received>(200, "It is stored and applied, now or earlier");
+        doc.refusals(422, &["invalid_signature", "wrong_app"]).refusals(429, &["too_many_new_chains"]);
+    },
+)];
 
 once::row! {
     struct StoredNotification in "apple_notifications" write_once {

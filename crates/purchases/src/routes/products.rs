@@ -12,18 +12,33 @@ use crate::catalogue::{Product, Terms};
 const MAX_GRANTS: usize = 100;
 
 pub const ROUTES: &[Route] = &[
-    Route::get("/v1/admin/products", Access::Admin, |call| Box::pin(list(call)), |doc| {
-        doc.summary("list_products", "List the products that are defined or have been bought").query::<Paging>();
-        doc.reply::<Page<ProductView>>(200, "Products, by id");
-    }),
-    Route::get("/v1/admin/products/{product_id}", Access::Admin, |call| Box::pin(get(call)), |doc| {
-        doc.summary("get_product", "Read a product");
-        doc.reply::<ProductView>(200, "The product").refusals(404, &["not_found"]);
-    }),
-    Route::put("/v1/admin/products/{product_id}", Access::Admin, |call| Box::pin(put(call)), |doc| {
-        doc.summary("put_product", "Say what a product gives").body::<Terms>();
-        doc.reply::<ProductView>(200, "It now holds for every purchase of the product");
-    }),
+    Route::get(
+        "/v1/admin/products",
+        Access::Admin,
+        |call| Box::pin(list(call)),
+        |doc| {
+            doc.summary("list_products", "List the products that are defined or have been bought").query::<Paging>();
+            doc.reply::<Page<ProductView>>(200, "Products, by id");
+        },
+    ),
+    Route::get(
+        "/v1/admin/products/{product_id}",
+        Access::Admin,
+        |call| Box::pin(get(call)),
+        |doc| {
+            doc.summary("get_product", "Read a product");
+            doc.reply::<ProductView>(200, "The product").refusals(404, &["not_found"]);
+        },
+    ),
+    Route::put(
+        "/v1/admin/products/{product_id}",
+        Access::Admin,
+        |call| Box::pin(put(call)),
+        |doc| {
+            doc.summary("put_product", "Say what a product gives").body::<Terms>();
+            doc.reply::<ProductView>(200, "It now holds for every purchase of the product");
+        },
+    ),
 ];
 
 #[derive(Serialize, JsonSchema)]
@@ -45,7 +60,8 @@ impl From<Product> for ProductView {
 async fn list(call: Call) -> Result<Reply, Stop> {
     let paging: Paging = call.query()?;
     let (after, count) = (paging.after_text()?, paging.rows_to_read()?);
-    let rows = call.node.read(|tx| Ok(tx.scan::<Product>("WHERE id > ?1 ORDER BY id LIMIT ?2", params![after, count])?));
+    let rows =
+        call.node.read(|tx| Ok(tx.scan::<Product>("WHERE id > ?1 ORDER BY id LIMIT ?2", params![after, count])?));
     let page = paging.page(rows.await?, |row| Paging::text_cursor(&row.id), |row| Ok(ProductView::from(row)))?;
     Ok(Reply::json(200, &page))
 }

@@ -23,17 +23,28 @@ const BODY_BYTES: usize = 4 << 20;
 const WAIT: &str = "`wait=N` holds the reply for up to N seconds, until the receipt is no longer pending.";
 
 pub const ROUTES: &[Route] = &[
-    Route::post("/v1/receipts", Access::App, |call| Box::pin(submit(call)), |doc| {
-        doc.summary("submit_receipt", "Submit a proof of purchase").body::<Submission>().prefer(WAIT);
-        doc.reply::<ReceiptView>(200, "It is final").reply::<ReceiptView>(202, "It is stored, and Apple will be asked");
-        doc.refusals(409, &["owned_by_another_customer"]);
-        doc.refusals(422, &["invalid_signature", "wrong_app", "incomplete_transaction"]);
-    })
+    Route::post(
+        "/v1/receipts",
+        Access::App,
+        |call| Box::pin(submit(call)),
+        |doc| {
+            doc.summary("submit_receipt", "Submit a proof of purchase").body::<Submission>().prefer(WAIT);
+            doc.reply::<ReceiptView>(200, "It is final")
+                .reply::<ReceiptView>(202, "It is stored, and Apple will be asked");
+            doc.refusals(409, &["owned_by_another_customer"]);
+            doc.refusals(422, &["invalid_signature", "wrong_app", "incomplete_transaction"]);
+        },
+    )
     .body_limit(BODY_BYTES),
-    Route::get("/v1/receipts/{id}", Access::App, |call| Box::pin(get(call)), |doc| {
-        doc.summary("get_receipt", "Read a receipt").prefer(WAIT);
-        doc.reply::<ReceiptView>(200, "The receipt").refusals(404, &["not_found"]);
-    }),
+    Route::get(
+        "/v1/receipts/{id}",
+        Access::App,
+        |call| Box::pin(get(call)),
+        |doc| {
+            doc.summary("get_receipt", "Read a receipt").prefer(WAIT);
+            doc.reply::<ReceiptView>(200, "The receipt").refusals(404, &["not_found"]);
+        },
+    ),
 ];
 
 /// It has either `signed_transaction` or `receipt`.

@@ -1,0 +1,12 @@
+//! End to end over HTTP against the built components, on Spin if it is on PATH and otherwise on the runner.
+
+mod access;
+mod apple_data;
+mod bad_input;
+mod crashes;
+mod idempotency;
+mod legacy_receipts;
+mod operations;
+mod outbox;
+mod ownership;
+mod world;

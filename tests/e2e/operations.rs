@@ -1,0 +1,131 @@
+//! Keys, settings, the log, and a database that is new, newer or locked.
+
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use harness::{ADMIN_KEY, API_KEY, at_once};
+use sandbox::purchase;
+use serde_json::{Value, json};
+
+use crate::world::{World, expect, refused};
+
+#[test]
+fn each_documented_route_asks_for_the_key_that_it_documents() {
+    let world = World::bare(&[]);
+    let anyone = world.server.anyone();
+    let served = anyone.get("/openapi.json").unwrap();
+    assert!(served.text == fs::read_to_string(harness::project_dir().join("openapi.json")).unwrap());
+    for (path, operations) in served.json["paths"].as_object().unwrap() {
+        for (method, operation) in operations.as_object().unwrap() {
+            let (method, path) = (method.to_uppercase(), path.replace(['{', '}'], ""));
+            let callers = [&anyone, &anyone.bearer("wrong"), &world.app, &world.admin];
+            let statuses = callers.map(|caller| caller.send(&method, &path, ()).unwrap().status);
+            let denials = statuses.map(|status| if [401, 403].contains(&status) { status } else { 0 });
+            let operators_only = path.starts_with("/v1/admin") || path == "/v1/drain";
+            let (expected, schemes) = match &*path {
+                "/healthz" | "/openapi.json" | "/v1/apple/notifications" => ([0; 4], 0),
+                _ if operators_only => ([401, 401, 403, 0], 1),
+                _ => ([401, 401, 0, 0], 2),
+            };
+            assert_eq!(
+                (denials, operation["security"].as_array().unwrap().len()),
+                (expected, schemes),
+                "{method} {path}"
+            );
+        }
+    }
+}
+
+#[test]
+fn several_keys_work_during_a_rotation() {
+    let world = World::bare(&[("api_key", "old, new")]);
+    for (key, status) in [("old", 200), ("new", 200), ("old, new", 401), ("", 401)] {
+        expect(world.server.anyone().bearer(key).get("/v1/events"), status);
+    }
+}
+
+#[test]
+fn keys_that_are_not_set_are_made_once_and_kept_private() {
+    let mut world = World::bare(&[("api_key", ""), ("admin_key", "")]);
+    let file = world.server.state_dir().join("admin_key");
+    let key = fs::read_to_string(&file).unwrap();
+    assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
+    world.restart();
+    expect(world.server.anyone().bearer(key.trim()).get("/v1/admin/dead-letters"), 200);
+    assert!(world.server.log().contains(file.to_str().unwrap()) && !world.server.log().contains(key.trim()));
+}
+
+#[test]
+fn a_missing_or_malformed_setting_is_named() {
+    let mut world = World::new();
+    let (sound, transaction) = (world.server.settings.clone(), purchase::subscription("pro"));
+    world.server.settings.remove("bundle_id");
+    world.restart();
+    assert!(refused(world.try_submit("c", &transaction), 503, "setting_missing").contains("bundle_id"));
+    expect(world.app.get("/healthz"), 200);
+    world.sign_up("c");
+
+    for name in ["app_apple_id", "apple_root", "restore_policy", "retry_base_ms", "apple_receipt_url"] {
+        world.server.settings = sound.clone();
+        world.server.settings.insert(name.into(), "nonsense".into());
+        world.restart();
+        assert!(refused(world.app.get("/healthz"), 503, "setting_malformed").contains(name));
+    }
+}
+
+#[test]
+fn each_request_logs_one_json_line_with_no_secret_and_no_customer() {
+    let world = World::new();
+    world.submit("private-name", &purchase::subscription("pro"));
+    world.submit_legacy("private-name", &[purchase::subscription("pro")]);
+    world.customer("private-name");
+    refused(world.app.post("/v1/receipts", &json!({"private-name": 1})), 400, "malformed_request");
+    let log = world.server.log();
+    let lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let statuses: Vec<_> =
+        lines.filter(|line| line["route"] == "/v1/receipts").map(|line| line["status"].clone()).collect();
+    assert_eq!(statuses, [200, 200, 400]);
+    for secret in [API_KEY, ADMIN_KEY, sandbox::SHARED_SECRET, "private-name", "eyJ"] {
+        assert!(!log.contains(secret), "{secret} is in the log");
+    }
+}
+
+#[test]
+fn instances_that_race_to_a_new_database_migrate_it_once() {
+    let world = World::bare(&[]);
+    for _ in 0..3 {
+        let mut server = harness::Server::start(harness::free_address(), world.store.settings()).unwrap();
+        // A malformed setting stops the start-up check before it reaches the database.
+        server.settings.insert("retry_base_ms".into(), "nonsense".into());
+        server.kill().unwrap();
+        fs::remove_dir_all(server.state_dir()).unwrap();
+        server.restart().unwrap();
+        let admin = server.admin();
+        at_once(40, |index| {
+            let path = if index % 2 == 0 { "/v1/customers" } else { "/v1/admin/products" };
+            expect(admin.put(&format!("{path}/{index}"), &json!({})), 200)
+        });
+        assert_eq!(admin.list("/v1/events").unwrap().len(), 20);
+    }
+}
+
+#[test]
+fn a_database_from_a_later_release_is_left_alone() {
+    let world = World::new();
+    world.database().execute("UPDATE head SET version = version + 1", []).unwrap();
+    assert!(refused(world.app.put("/v1/customers/c", &json!({})), 503, "storage_unavailable").contains("newer"));
+    assert_eq!(world.count("customers"), 0);
+}
+
+#[test]
+fn a_locked_database_gives_503_and_leaves_the_key_free() {
+    let world = World::new();
+    let (database, body) = (world.database(), world.submission("c", &purchase::subscription("pro")));
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let answer = world.app.key("k").post("/v1/receipts", &body);
+    assert_eq!(answer.as_ref().unwrap().header("retry-after"), Some("1"));
+    refused(answer, 503, "storage_busy");
+    assert!(!world.has("c", "pro"));
+    drop(database);
+    let retry = world.app.key("k").post("/v1/receipts", &body).unwrap();
+    assert_eq!((retry.status, retry.replayed()), (200, false));
+}

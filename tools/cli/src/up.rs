@@ -1,0 +1,96 @@
+//! Starts the app on Spin or on the runner. The host takes this process's place, so signals reach it directly.
+
+use std::{
+    env,
+    fs::{self, DirBuilder},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs},
+    os::unix::{fs::DirBuilderExt, process::CommandExt},
+    path::{self, PathBuf},
+    process::{self, Command},
+};
+
+use anyhow::Context;
+
+use crate::keys;
+
+#[derive(clap::Args)]
+pub struct Up {
+    #[arg(long, env = "LISTEN", default_value = "127.0.0.1:3000", value_parser = resolve)]
+    listen: SocketAddr,
+    /// Holds the database and the keys.
+    #[arg(long, env = "STATE_DIR", default_value = ".onceward")]
+    state_dir: PathBuf,
+    /// By default, Spin if it is on PATH.
+    #[arg(long, env = "ONCEWARD_HOST")]
+    host: Option<Host>,
+    /// The folder that has `spin.toml`.
+    #[arg(long, default_value = ".")]
+    project: PathBuf,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Host {
+    Spin,
+    Runner,
+}
+
+impl Up {
+    pub fn run(self) -> anyhow::Result<()> {
+        let state_dir = path::absolute(&self.state_dir)?;
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&state_dir);
+        made.with_context(|| format!("cannot make the state folder {}", state_dir.display()))?;
+        let variables = [
+            ("SPIN_VARIABLE_API_KEY", keys::find_or_make("api_key", &state_dir)?),
+            ("SPIN_VARIABLE_ADMIN_KEY", keys::find_or_make("admin_key", &state_dir)?),
+            ("SPIN_VARIABLE_SELF_URL", env::var("SPIN_VARIABLE_SELF_URL").unwrap_or_else(|_| self.own_url())),
+        ];
+        let has_spin = || Command::new("spin").arg("--version").output().is_ok();
+        let mut host = match self.host.unwrap_or_else(|| if has_spin() { Host::Spin } else { Host::Runner }) {
+            Host::Spin => self.spin(&variables)?,
+            Host::Runner => {
+                println!("Running on the bundled runner, which is for development. Production runs on Spin.");
+                Command::new(self.project.join("target/runner/onceward-runner"))
+            }
+        };
+        host.envs(variables).args(["--listen", &self.listen.to_string()]).arg("--state-dir").arg(state_dir);
+        host.arg("--from").arg(self.project.join("spin.toml"));
+        host.arg("--runtime-config-file").arg(self.project.join("runtime-config.toml"));
+        Err(host.exec()).with_context(|| format!("cannot start {}", host.get_program().display()))
+    }
+
+    fn own_url(&self) -> String {
+        let mut address = self.listen;
+        if address.ip().is_unspecified() {
+            address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+        }
+        format!("http://{address}")
+    }
+
+    fn spin(&self, variables: &[(&str, String)]) -> anyhow::Result<Command> {
+        let mut spin = Command::new("spin");
+        // Spin would also copy the log to files that grow without end.
+        spin.args(["up", "--log-dir", ""]);
+        let plugins =
+            Command::new("spin").args(["plugins", "list", "--installed"]).output().context("cannot run spin")?;
+        if String::from_utf8_lossy(&plugins.stdout).contains("trigger-cron") {
+            return Ok(spin);
+        }
+        println!(
+            "Spin's cron plugin is missing (`spin plugins install trigger-cron`), so `onceward` ticks in its place."
+        );
+        let manifest: toml::Table = fs::read_to_string(self.project.join("spin.toml"))?.parse()?;
+        let components =
+            manifest.get("component").and_then(toml::Value::as_table).context("spin.toml has no components")?;
+        for name in components.keys().filter(|name| *name != "ticker") {
+            spin.args(["--component-id", name]);
+        }
+        let mut tick = Command::new(env::current_exe()?);
+        tick.args(["tick", "--parent", &process::id().to_string()]).envs(variables.iter().cloned()).spawn()?;
+        Ok(spin)
+    }
+}
+
+fn resolve(text: &str) -> Result<SocketAddr, String> {
+    let address = text.to_socket_addrs().ok().and_then(|addresses| addresses.min());
+    address.filter(|address| address.port() != 0).ok_or("give an address and a port, such as 127.0.0.1:3000".into())
+}

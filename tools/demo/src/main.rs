@@ -1,0 +1,46 @@
+//! Starts the app beside a stand-in App Store, walks through its main jobs, and keeps serving.
+
+mod purchases;
+mod stage;
+
+use std::{env, net::ToSocketAddrs, thread};
+
+use anyhow::Context;
+use harness::{Server, free_address};
+use sandbox::AppStore;
+
+use crate::stage::Stage;
+
+const STORE_ADDRESS: &str = "127.0.0.1:3001";
+
+fn main() -> anyhow::Result<()> {
+    let exits = env::var("CI").is_ok_and(|value| value == "true" || value == "1");
+    let address = match env::var("LISTEN") {
+        Ok(listen) => listen.to_socket_addrs().ok().and_then(Iterator::min).context("LISTEN is no address and port")?,
+        Err(_) if exits => free_address(),
+        Err(_) => ([127, 0, 0, 1], 3000).into(),
+    };
+    anyhow::ensure!(address.ip().is_loopback(), "the demo's keys are public, so LISTEN must be a loopback address");
+    let usual_store = (!exits && address.port() == 3000).then(|| AppStore::start_on(STORE_ADDRESS.parse()?));
+    let store = usual_store.and_then(Result::ok).map_or_else(AppStore::start, Ok)?;
+
+    println!("Starting Onceward. The first start compiles its components for this machine.");
+    let settings = store.settings().into_iter().chain([("retry_base_ms".into(), "200".into())]);
+    let server = Server::start(address, settings)?;
+    store.deliver_to(&format!("{}/v1/apple/notifications", server.url()));
+    let stage = Stage { app: server.app(), admin: server.admin(), anyone: server.anyone(), store };
+
+    purchases::walk(&stage).with_context(|| format!("a step went wrong. The app's log:\n{}", server.log()))?;
+    println!("\nEvery step gave the expected result.");
+    if exits {
+        return Ok(());
+    }
+    let (url, store_url, key) = (server.url(), stage.store.url(), &server.settings["api_key"]);
+    println!("\nOnceward is at {url}, with the keys {key} and {}.", server.settings["admin_key"]);
+    println!("Its log is {}. Buy something from the stand-in App Store:\n", server.log_path().display());
+    println!(r#"  curl -s {store_url}/purchases -d '{{"customer_id": "me", "product_id": "pro.monthly"}}' |"#);
+    println!("    curl -s {url}/v1/receipts -H 'Authorization: Bearer {key}' -d @-\n\nCtrl-C stops the demo.");
+    loop {
+        thread::park();
+    }
+}

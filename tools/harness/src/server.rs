@@ -1,0 +1,122 @@
+//! One running copy of the app, with a state folder of its own.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    fs::{self, File},
+    net::{SocketAddr, TcpStream},
+    os::unix::process::CommandExt,
+    path::PathBuf,
+    process::{self, Child, Command, Stdio},
+    sync::atomic::{AtomicU32, Ordering},
+};
+
+use anyhow::{Context, ensure};
+use tempfile::TempDir;
+
+use crate::{Client, eventually, project_dir};
+
+pub const API_KEY: &str = "demo-app-key";
+pub const ADMIN_KEY: &str = "demo-admin-key";
+
+/// Runs its arguments, and kills its own process group with signal 9 when they end or its input closes. So no server
+/// outlives us, however we end.
+const WATCHER: &str = r#"("$@"; kill -9 0) & read _; kill -9 0"#;
+
+pub struct Server {
+    pub address: SocketAddr,
+    /// By name. An empty one is left unset, and a change holds from the next start.
+    pub settings: BTreeMap<String, String>,
+    folder: TempDir,
+    watcher: Option<Child>,
+}
+
+/// A port below those that the system lends to clients, so that it stays free across a restart.
+pub fn free_address() -> SocketAddr {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    loop {
+        let offset = process::id().wrapping_mul(211).wrapping_add(TAKEN.fetch_add(1, Ordering::Relaxed)) % 20_000;
+        let address = SocketAddr::from(([127, 0, 0, 1], 10_000 + offset as u16));
+        // Binding would tell too, but a child being started on another thread could inherit the socket for a moment.
+        if TcpStream::connect(address).is_err() {
+            return address;
+        }
+    }
+}
+
+impl Server {
+    pub fn start(address: SocketAddr, settings: impl IntoIterator<Item = (String, String)>) -> anyhow::Result<Self> {
+        let keys = [("api_key".into(), API_KEY.into()), ("admin_key".into(), ADMIN_KEY.into())];
+        // Beside the build, since the usual place for temporary files may be memory, where a sync means nothing.
+        let folder = tempfile::Builder::new().prefix("state-").tempdir_in(project_dir().join("target"))?;
+        ensure!(TcpStream::connect(address).is_err(), "{address} is in use; choose another with LISTEN");
+        let mut server = Self { address, settings: keys.into_iter().chain(settings).collect(), folder, watcher: None };
+        server.restart()?;
+        Ok(server)
+    }
+
+    pub fn restart(&mut self) -> anyhow::Result<()> {
+        self.kill()?;
+        let log = File::options().create(true).append(true).open(self.log_path())?;
+        let mut command = Command::new("sh");
+        command.args(["-c", WATCHER, "sh", "target/debug/onceward", "up"]).current_dir(project_dir());
+        for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SPIN_VARIABLE_")) {
+            command.env_remove(name);
+        }
+        let settings = self.settings.iter().filter(|(_, value)| !value.is_empty());
+        command.envs(settings.map(|(name, value)| (format!("SPIN_VARIABLE_{}", name.to_uppercase()), value)));
+        command.env("LISTEN", self.address.to_string()).env("STATE_DIR", self.state_dir());
+        command.process_group(0).stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log);
+        let anyone = self.anyone();
+        let watcher = self.watcher.insert(command.spawn().context("cannot start the app")?);
+        let serving = eventually("the app to serve", || match watcher.try_wait() {
+            Ok(None) => anyone.get("/healthz").ok().map(|_| true),
+            _ => Some(false),
+        })?;
+        ensure!(serving, "the app did not start:\n{}", self.log());
+        Ok(())
+    }
+
+    /// `kill -9` for every process of the app.
+    pub fn kill(&mut self) -> anyhow::Result<()> {
+        if let Some(mut watcher) = self.watcher.take() {
+            watcher.wait()?;
+            eventually("the app to die", || TcpStream::connect(self.address).err())?;
+        }
+        Ok(())
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub fn anyone(&self) -> Client {
+        Client::new(&self.url())
+    }
+
+    pub fn app(&self) -> Client {
+        self.anyone().bearer(&self.settings["api_key"])
+    }
+
+    pub fn admin(&self) -> Client {
+        self.anyone().bearer(&self.settings["admin_key"])
+    }
+
+    pub fn state_dir(&self) -> PathBuf {
+        self.folder.path().join("state")
+    }
+
+    pub fn log_path(&self) -> PathBuf {
+        self.folder.path().join("log")
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.log_path()).unwrap_or_default()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.kill();
+    }
+}

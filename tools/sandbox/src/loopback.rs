@@ -79,3 +79,19 @@ impl Webhook {
         request.send(body.to_string()).map_or(0, |response| response.status().as_u16())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Making a webhook only reads its URL; nothing is sent.
+    #[test]
+    fn a_webhook_must_be_plain_http_on_loopback() {
+        for url in ["http://127.0.0.1:1/hook", "http://localhost:1", "http://[::1]:1/"] {
+            assert!(Webhook::new(url).is_ok(), "{url}");
+        }
+        for url in ["http://localhost.invalid/", "https://localhost/", "/hook", ""] {
+            assert!(Webhook::new(url).is_err(), "{url}");
+        }
+    }
+}

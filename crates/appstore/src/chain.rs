@@ -27,19 +27,32 @@ const MAX_CERTIFICATE_CHARS: usize = 8 * 1024;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Root {
     sha256: String,
+    der: Option<Vec<u8>>,
 }
 
 impl Root {
     /// Apple Root CA G3.
     pub fn apple() -> Self {
-        Self { sha256: APPLE_ROOT_CA_G3_SHA256.into() }
+        Self { sha256: APPLE_ROOT_CA_G3_SHA256.into(), der: None }
     }
 
     /// Another root, in place of Apple's.
     pub fn from_der(der: &[u8]) -> Result<Self, String> {
         let certificate = Certificate::from_der(der).ok_or("The root is not an X.509 certificate in DER.")?;
         certificate.public_key().ok_or("The root's key is on neither P-256 nor P-384.")?;
-        Ok(Self { sha256: hex::encode(Sha256::digest(der)) })
+        Ok(Self { sha256: hex::encode(Sha256::digest(der)), der: Some(der.to_vec()) })
+    }
+
+    /// This root's own DER, if `claimed` is this root. The claim itself never becomes a source of trust.
+    fn recognise(&self, claimed: &str) -> Option<Vec<u8>> {
+        let claimed = decode(claimed)?;
+        if hex::encode(Sha256::digest(&claimed)) == self.sha256 {
+            return Some(claimed);
+        }
+        // A root can be issued again over the same key, as Apple's test root was.
+        let key = |der| Certificate::from_der(der)?.public_key();
+        let own = self.der.as_ref()?;
+        (key(&claimed)? == key(own)?).then(|| own.clone())
     }
 
     /// Includes this root, so that a chain verified under one root is a stranger under another.
@@ -100,24 +113,33 @@ impl<'a> Trust<'a> {
     }
 
     pub fn leaf_key(&mut self, [leaf, intermediate, root]: [&str; 3], at_ms: i64) -> Result<VerifyingKey, Rejection> {
-        if decode(root).is_none_or(|der| hex::encode(Sha256::digest(der)) != self.root.sha256) {
+        let Some(root) = self.root.recognise(root) else {
             return Err(invalid("The certificate chain ends in another root than the trusted one."));
-        }
+        };
         let fingerprint = self.root.fingerprint(leaf, intermediate);
         let last = self.last.take().filter(|chain| chain.fingerprint == fingerprint);
         // A recalled chain with a damaged key counts as unknown, and so is learnt again.
         let known = last.or_else(|| self.chains.recall(&fingerprint)).and_then(|chain| Some((chain.key()?, chain)));
         let (key, chain) = match known {
             Some((key, chain)) => chain.check_dates(at_ms).map(|()| (key, chain))?,
-            None => self.verify(fingerprint, [leaf, intermediate, root], at_ms)?,
+            None => self.verify(fingerprint, [leaf, intermediate], &root, at_ms)?,
         };
         self.last = Some(chain);
         Ok(key)
     }
 
-    fn verify(&mut self, fingerprint: String, x5c: [&str; 3], at_ms: i64) -> Result<(VerifyingKey, Chain), Rejection> {
-        let [leaf, intermediate, root] = x5c;
-        let all = [parse("leaf", leaf)?, parse("intermediate", intermediate)?, parse("root", root)?];
+    fn verify(
+        &mut self,
+        fingerprint: String,
+        [leaf, intermediate]: [&str; 2],
+        root: &[u8],
+        at_ms: i64,
+    ) -> Result<(VerifyingKey, Chain), Rejection> {
+        let all = [
+            parse("leaf", decode(leaf).as_deref())?,
+            parse("intermediate", decode(intermediate).as_deref())?,
+            parse("root", Some(root))?,
+        ];
         let [leaf, intermediate, root] = &all;
         if !leaf.has_extension(LEAF_MARK) {
             return Err(invalid(format!("The leaf certificate lacks Apple's extension {LEAF_MARK}.")));
@@ -161,8 +183,8 @@ fn decode(base64: &str) -> Option<Vec<u8>> {
     (base64.len() <= MAX_CERTIFICATE_CHARS).then(|| STANDARD.decode(base64).ok())?
 }
 
-fn parse(role: &str, base64: &str) -> Result<Certificate, Rejection> {
-    let certificate = decode(base64).and_then(|der| Certificate::from_der(&der));
+fn parse(role: &str, der: Option<&[u8]>) -> Result<Certificate, Rejection> {
+    let certificate = der.and_then(Certificate::from_der);
     certificate.ok_or_else(|| invalid(format!("The {role} in x5c is not base64 of an X.509 certificate.")))
 }
 

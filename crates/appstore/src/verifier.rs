@@ -104,7 +104,7 @@ impl Verifier {
         if let Some(local) = environment.filter(|environment| environment.is_local()) {
             return self.allow_xcode.then_some(()).ok_or_else(|| {
                 Rejection::NotSignedByApple(format!(
-                    "{local} payloads are not signed by Apple, so they are refused unless a development setting allows them."
+                    "{local} payloads are not signed by Apple; only a development setting allows them."
                 ))
             });
         }
@@ -157,4 +157,45 @@ fn with_decoded(mut payload: Value, section: &str, nested: [(&str, &Option<Jws>)
         }
     }
     payload
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, io::Write, path::Path};
+
+    use super::*;
+    use crate::Chain;
+
+    struct Forgetful;
+
+    impl Chains for Forgetful {
+        fn recall(&mut self, _: &str) -> Option<Chain> {
+            None
+        }
+
+        fn admit_unknown(&mut self) -> bool {
+            true
+        }
+
+        fn learn(&mut self, _: Chain) {}
+    }
+
+    /// The public API reads renewal info only inside a notification, and Apple's test data has none around this.
+    #[test]
+    fn apples_mock_renewal_info_is_authentic() {
+        let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/apple");
+        let Ok(root) = fs::read(data.join("certs/test/testCA.der")) else {
+            let _ = writeln!(std::io::stderr(), "skipped: Apple's test data is absent from {}", data.display());
+            return;
+        };
+        let verifier = Verifier::new(Root::from_der(&root).unwrap(), Vec::new(), false);
+        let text = fs::read_to_string(data.join("mock_signed_data/renewalInfo")).unwrap();
+        let jws = Jws::decode(&text).unwrap();
+        let environment = jws.fields().lenient("environment");
+        assert_eq!(environment, Some(Environment::Sandbox));
+        assert_eq!(
+            verifier.authenticate(&jws, environment, 0, &mut Trust::new(&verifier.root, &mut Forgetful)),
+            Ok(())
+        );
+    }
 }

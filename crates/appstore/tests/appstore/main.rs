@@ -1,0 +1,9 @@
+//! The crate through its public API, against the stand-in App Store and against Apple's own data.
+
+mod apple_data;
+mod chains;
+mod legacy;
+mod never_panics;
+mod notifications;
+mod support;
+mod transactions;

@@ -26,7 +26,7 @@ fn what_apple_did_not_sign_is_refused_at_every_layer() {
         (Flaw::AlgNone, "none"),
         (Flaw::ForgedSignature, "signature"),
         (Flaw::AlteredPayload, "signature"),
-        (Flaw::ExpiredLeaf, "valid"),
+        (Flaw::ExpiredLeaf, "expired"),
     ];
     for (flaw, word) in flaws {
         let forger = honest.with_flaw(flaw);

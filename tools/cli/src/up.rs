@@ -68,8 +68,7 @@ impl Up {
 
     fn spin(&self, variables: &[(&str, String)]) -> anyhow::Result<Command> {
         let mut spin = Command::new("spin");
-        // Spin would also copy the log to files that grow without end.
-        spin.args(["up", "--log-dir", ""]);
+        spin.arg("up");
         let plugins =
             Command::new("spin").args(["plugins", "list", "--installed"]).output().context("cannot run spin")?;
         if String::from_utf8_lossy(&plugins.stdout).contains("trigger-cron") {

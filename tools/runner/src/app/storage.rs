@@ -27,6 +27,9 @@ pub enum Location {
 pub struct RuntimeConfig {
     sqlite_database: BTreeMap<String, Database>,
     key_value_store: BTreeMap<String, Store>,
+    /// The runner logs to the terminal only.
+    #[serde(rename = "log_dir")]
+    _log_dir: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]

@@ -1,6 +1,7 @@
 //! Starts the built app as `make up` does, and calls it over HTTP.
 
 mod client;
+mod postgres;
 mod server;
 
 use std::{
@@ -10,6 +11,7 @@ use std::{
 };
 
 pub use client::{Answer, Client};
+pub use postgres::Postgres;
 pub use server::{ADMIN_KEY, API_KEY, Server, free_address};
 
 /// Far longer than anything should take. It only keeps a broken run from hanging.

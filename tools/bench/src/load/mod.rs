@@ -1,0 +1,117 @@
+//! Sends requests that were made beforehand, each once, and waits for every answer.
+
+mod connection;
+pub mod wrk;
+
+use std::{
+    net::SocketAddr,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
+use connection::Connection;
+pub use connection::Request;
+use harness::at_once;
+
+use crate::{
+    Options, cores,
+    report::{self, Figure},
+};
+
+pub const CONNECTIONS: usize = 64;
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A source of distinct requests, and the judge of their replies. Neither is on the clock.
+pub trait Work {
+    /// The status that every reply must have.
+    const STATUS: u16;
+
+    fn prepare(&mut self, count: usize) -> anyhow::Result<Vec<Request>>;
+
+    /// These are the bodies of the replies to the first of the requests last prepared. The rest were never sent.
+    fn answered(&mut self, replies: &[Vec<u8>]) -> anyhow::Result<()>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub address: SocketAddr,
+    pub connections: usize,
+}
+
+struct Round {
+    /// In the order of the requests.
+    replies: Vec<Vec<u8>>,
+    elapsed: Duration,
+    figure: Figure,
+}
+
+impl Load {
+    /// The warm-up also shows how many requests to prepare.
+    pub fn measure(self, options: &Options, work: &mut impl Work) -> anyhow::Result<Figure> {
+        let (mut count, mut warmed, mut per_second) = (self.connections, Duration::ZERO, 0.0_f64);
+        while warmed.as_secs() < options.warm_up_seconds() {
+            let round = self.round(work, count, Duration::MAX)?;
+            warmed += round.elapsed;
+            per_second = per_second.max(round.figure.per_second);
+            count = self.connections.max((per_second / 2.0) as usize);
+        }
+        let limit = Duration::from_secs(options.seconds);
+        let round = self.round(work, self.connections + (per_second * 1.2 * limit.as_secs_f64()) as usize, limit)?;
+        if round.elapsed < limit.mul_f64(0.8) {
+            report::note(format!("a load outran its warm-up and used up its requests in {:.1?}", round.elapsed));
+        }
+        Ok(round.figure)
+    }
+
+    /// Does this much work, however long it takes.
+    pub fn complete(self, work: &mut impl Work, count: usize) -> anyhow::Result<()> {
+        if count > 0 {
+            self.round(work, count, Duration::MAX)?;
+        }
+        Ok(())
+    }
+
+    /// The bodies of the replies, in order.
+    pub fn send_all(self, requests: &[Request], status: u16) -> anyhow::Result<Vec<Vec<u8>>> {
+        Ok(self.send(requests, status, Duration::MAX)?.replies)
+    }
+
+    fn round<W: Work>(self, work: &mut W, count: usize, limit: Duration) -> anyhow::Result<Round> {
+        let round = self.send(&work.prepare(count)?, W::STATUS, limit)?;
+        work.answered(&round.replies)?;
+        Ok(round)
+    }
+
+    /// No request starts after `limit`, and the clock runs until the last answer.
+    fn send(self, requests: &[Request], status: u16, limit: Duration) -> anyhow::Result<Round> {
+        let (next, began) = (AtomicUsize::new(0), Instant::now());
+        let drive = || {
+            let (mut connection, mut calls) = (Connection::open(self.address)?, Vec::new());
+            while began.elapsed() < limit {
+                let index = next.fetch_add(1, Relaxed);
+                let Some(request) = requests.get(index) else { break };
+                let sent = Instant::now();
+                let reply = connection.call(request, status)?;
+                calls.push((index, sent.elapsed(), reply));
+            }
+            anyhow::Ok(calls)
+        };
+        let outcomes = at_once(self.connections, |_| drive().inspect_err(|_| next.store(requests.len(), Relaxed)));
+        let elapsed = began.elapsed();
+
+        let mut calls: Vec<_> = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
+        calls.sort_unstable_by_key(|(index, ..)| *index);
+        let (mut times, replies): (Vec<_>, Vec<_>) = calls.into_iter().map(|(_, time, reply)| (time, reply)).unzip();
+        times.sort_unstable();
+        let percentile = |percent: usize| times.get(times.len() * percent / 100).copied().unwrap_or_default();
+        let per_second = replies.len() as f64 / elapsed.as_secs_f64();
+        Ok(Round { replies, elapsed, figure: Figure { per_second, p50: percentile(50), p99: percentile(99) } })
+    }
+}
+
+/// `make` for each number below `count`, in order. Signing and parsing would otherwise take longer than the load.
+pub fn on_all_cores<T: Send>(count: usize, make: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let cores = cores();
+    let share = |core| (count * core / cores..count * (core + 1) / cores).map(&make).collect::<Vec<_>>();
+    at_once(cores, share).into_iter().flatten().collect()
+}

@@ -11,7 +11,7 @@ COMPONENTS := $(addprefix -p ,$(notdir $(wildcard components/*)))
 # The runner has a profile of its own, and leaving it out here keeps wasmtime from being compiled twice.
 NATIVE := --locked --workspace $(addprefix --exclude ,runner $(notdir $(wildcard components/*)))
 
-.PHONY: demo up test lint openapi build toolchain components tools runner spin
+.PHONY: demo up test bench lint openapi build toolchain components tools runner spin
 .NOTPARALLEL:
 
 demo: build
@@ -25,6 +25,9 @@ test: build
 ifeq ($(ONCEWARD_HOST),runner)
 	$(CARGO) test --locked --profile runner -p runner
 endif
+
+bench: build
+	@target/debug/bench $(ARGS)
 
 lint: toolchain
 	$(CARGO) fmt --all --check

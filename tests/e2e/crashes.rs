@@ -1,12 +1,19 @@
 //! `kill -9` under load.
 
-use std::{sync::Mutex, thread};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Mutex,
+    thread,
+};
 
 use harness::{at_once, eventually};
 use sandbox::{Behaviour, purchase};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::world::{World, edited, expect, text};
+use crate::{
+    transfers::pay,
+    world::{World, edited, expect, text},
+};
 
 const CLIENTS: usize = 16;
 
@@ -72,4 +79,69 @@ fn every_acknowledged_purchase_survives_and_every_pending_receipt_finishes_unaid
     }
     assert_eq!(world.count("receipts WHERE state NOT LIKE '%confirmed%'"), 0);
     expect(world.app.get("/healthz"), 200);
+}
+
+#[test]
+fn racing_clients_that_resend_leave_exactly_the_acknowledged_transfers_and_whole_others() {
+    const ACCOUNTS: [&str; 4] = ["a", "b", "c", "d"];
+    let mut world = World::with_accounts();
+    world.open("c", "coins");
+    world.open("d", "coins");
+    // By key: the body, and the first reply if one came.
+    let sent = Mutex::new(BTreeMap::<String, (Value, Option<(u16, String)>)>::new());
+    for round in 1..=2 {
+        let app = world.app.clone();
+        let client = |client: usize| {
+            for index in 0..10_000 {
+                let (key, turn) = (format!("{round}-{client}-{index}"), client + index);
+                let [from, to, other] = [0, 1, 2].map(|step| ACCOUNTS[(turn + step) % 4]);
+                let legs = [pay(from, to, 1 + (turn * 37 % 900) as i64), pay(from, other, 1)];
+                let body = json!({"legs": legs, "reference": key});
+                sent.lock().unwrap().insert(key.clone(), (body.clone(), None));
+                for _ in 0..if turn % 3 == 0 { 2 } else { 1 } {
+                    let Ok(answer) = app.key(&key).post("/v1/transfers", &body) else { return };
+                    let reply = (answer.status, answer.text);
+                    assert!([201, 422].contains(&reply.0), "{reply:?}");
+                    assert_eq!(*sent.lock().unwrap().get_mut(&key).unwrap().1.get_or_insert(reply.clone()), reply);
+                }
+            }
+        };
+        thread::scope(|scope| {
+            scope.spawn(|| at_once(64, client));
+            eventually("load", || (sent.lock().unwrap().len() >= 1_000 * round).then_some(())).unwrap();
+            world.server.kill().unwrap();
+        });
+        world.restart();
+    }
+
+    let sent = sent.into_inner().unwrap();
+    let check_books = |acknowledged: &BTreeMap<&str, Option<u16>>| {
+        let mut model = BTreeMap::from([("a", 5_000), ("b", 0), ("c", 0), ("d", 0)]);
+        let mut stored = BTreeSet::new();
+        for transfer in world.app.list("/v1/transfers?limit=1000").unwrap().iter().skip(1) {
+            let (key, (body, _)) = sent.get_key_value(text(&transfer["reference"])).unwrap();
+            assert!(stored.insert(key.as_str()), "{key} ran twice");
+            for leg in body["legs"].as_array().unwrap() {
+                *model.get_mut(text(&leg["from"])).unwrap() -= leg["amount"].as_i64().unwrap();
+                *model.get_mut(text(&leg["to"])).unwrap() += leg["amount"].as_i64().unwrap();
+            }
+            assert!(model.values().all(|balance| *balance >= 0), "{key} overdrew");
+        }
+        for (key, status) in acknowledged {
+            assert!(status.is_none_or(|status| stored.contains(key) == (status == 201)), "{key}");
+        }
+        assert_eq!(ACCOUNTS.map(|id| world.balance(id)), ACCOUNTS.map(|id| model[id]));
+    };
+    check_books(&sent.iter().map(|(key, (_, reply))| (key.as_str(), reply.as_ref().map(|it| it.0))).collect());
+
+    let retry = |(key, (body, first)): (&String, &(Value, Option<(u16, String)>))| {
+        let answer = world.app.key(key).post("/v1/transfers", body).unwrap();
+        assert!(
+            first
+                .as_ref()
+                .is_none_or(|first| answer.replayed() && (first.0, &first.1) == (answer.status, &answer.text))
+        );
+        Some(answer.status)
+    };
+    check_books(&sent.iter().map(|request| (request.0.as_str(), retry(request))).collect());
 }

@@ -3,10 +3,15 @@
 mod access;
 mod apple_data;
 mod bad_input;
+mod batches;
 mod crashes;
+mod credits;
+mod holds;
 mod idempotency;
 mod legacy_receipts;
 mod operations;
 mod outbox;
 mod ownership;
+mod reports;
+mod transfers;
 mod world;

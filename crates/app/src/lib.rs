@@ -2,6 +2,7 @@
 
 mod operations;
 
+use ledger::routes::{accounts, batches, reports, transfers};
 use once::{
     journal::Presenter,
     outbox::{TaskKind, dead_letters},
@@ -12,22 +13,28 @@ use purchases::routes::{customers, notifications, products, receipts};
 use serde_json::json;
 
 /// A database's format is the number of these that it has run, so new ones go at the end.
-pub const MIGRATIONS: &[Migration] = &[CORE_SCHEMA, purchases::SCHEMA];
+pub const MIGRATIONS: &[Migration] = &[CORE_SCHEMA, ledger::SCHEMA, purchases::SCHEMA];
 
-const TASKS: &[TaskKind] = &[purchases::VERIFY_RECEIPT];
-const PRESENTERS: &[Presenter] = &[purchases::PRESENTER];
+const TASKS: &[TaskKind] = &[ledger::EXPIRE_HOLDS, purchases::VERIFY_RECEIPT, purchases::CREDIT_BACKLOG];
+const PRESENTERS: &[Presenter] = &[ledger::ACCOUNT_EVENTS, ledger::TRANSFER_EVENTS, purchases::PRESENTER];
 
 /// The routes of one Spin component.
 pub type Routes = &'static [&'static [Route]];
 
 pub const RECEIPTS: Routes = &[receipts::ROUTES, customers::ROUTES];
 pub const NOTIFICATIONS: Routes = &[notifications::ROUTES];
+pub const TRANSFERS: Routes = &[batches::ROUTES, transfers::ROUTES, accounts::ROUTES, reports::ROUTES];
 pub const DRAINER: Routes = &[operations::DRAIN];
 pub const ADMIN: Routes = &[operations::ROUTES, products::ROUTES, dead_letters::ROUTES];
 
 /// By their names in `spin.toml`.
-pub const COMPONENTS: &[(&str, Routes)] =
-    &[("receipts", RECEIPTS), ("notifications", NOTIFICATIONS), ("drainer", DRAINER), ("admin", ADMIN)];
+pub const COMPONENTS: &[(&str, Routes)] = &[
+    ("receipts", RECEIPTS),
+    ("notifications", NOTIFICATIONS),
+    ("transfers", TRANSFERS),
+    ("drainer", DRAINER),
+    ("admin", ADMIN),
+];
 
 /// What `openapi.json` must hold.
 pub fn openapi() -> serde_json::Value {

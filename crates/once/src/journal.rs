@@ -22,6 +22,10 @@ crate::record! {
 }
 
 impl Entry {
+    fn subject(&self) -> &str {
+        self.kind.split('.').next().unwrap_or_default()
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Fault> {
         serde_json::from_str(&self.data)
             .map_err(|cause| Fault::Unreadable(format!("event {} cannot be read: {cause}", self.sequence)))
@@ -39,7 +43,7 @@ impl Tx<'_> {
 /// Shows the entries of one subject. Those of a subject that has no presenter are shown as they are stored.
 pub struct Presenter {
     pub subject: &'static str,
-    pub prefetch: fn(&mut Tx, &Entry) -> Result<(), Fault>,
+    pub prefetch: fn(&mut Tx, &[&Entry]) -> Result<(), Fault>,
     pub present: fn(&mut Tx, &Entry) -> Result<serde_json::Value, Fault>,
 }
 
@@ -58,16 +62,19 @@ pub struct Event {
 pub fn page(tx: &mut Tx, paging: &Paging, presenters: &[Presenter]) -> Result<Page<Event>, Stop> {
     let clause = "WHERE sequence > ?1 ORDER BY sequence LIMIT ?2";
     let entries = tx.scan::<Entry>(clause, params![paging.after_number()?, paging.rows_to_read()?])?;
-    let presenter = |entry: &Entry| presenters.iter().find(|it| entry.kind.split('.').next() == Some(it.subject));
-    for entry in &entries {
-        presenter(entry).map_or(Ok(()), |presenter| (presenter.prefetch)(tx, entry))?;
+    for presenter in presenters {
+        (presenter.prefetch)(
+            tx,
+            &entries.iter().filter(|entry| entry.subject() == presenter.subject).collect::<Vec<_>>(),
+        )?;
     }
+    let presenter = |entry: &Entry| presenters.iter().find(|presenter| presenter.subject == entry.subject());
     paging.page(
         entries,
         |entry| entry.sequence.to_string(),
         |entry| {
             Ok(Event {
-                id: format!("evt_{:016x}_{}", tx.head.deployment, entry.sequence),
+                id: format!("evt_{:016x}_{}", tx.deployment(), entry.sequence),
                 data: presenter(&entry).map_or_else(|| entry.parse(), |presenter| (presenter.present)(tx, &entry))?,
                 sequence: entry.sequence,
                 kind: entry.kind,

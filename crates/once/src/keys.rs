@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::{Command, Problem, Stop, Timestamp, Tx, limits::KEY_CHARS, store::to_json, web::Reply};
+use crate::{Command, Fault, Problem, Stop, Timestamp, Tx, limits::KEY_CHARS, store::to_json, web::Reply};
 
 crate::row! {
     struct UsedKey in "idempotency_keys" write_once {
@@ -36,24 +36,26 @@ impl Key {
         Problem::new(400, "idempotency_key_missing", advice)
     }
 
-    pub fn name(&self) -> &str {
-        &self.name
+    /// The body of the reply that is stored under a key.
+    pub fn stored_reply(tx: &mut Tx, name: &String) -> Result<Option<String>, Fault> {
+        Ok(tx.get::<UsedKey>(name)?.map(|used| used.body))
     }
 
     pub fn prefetch(&self, tx: &mut Tx) {
-        tx.want::<UsedKey>(self.name.clone());
+        tx.want::<UsedKey>(&self.name);
     }
 
     /// Runs `work` the first time, and gives its reply ever after.
     pub fn once(&self, tx: &mut Tx, work: impl FnOnce(&mut Tx) -> Result<Reply, Stop>) -> Result<Reply, Stop> {
         if let Some(used) = tx.get::<UsedKey>(&self.name)? {
             if used.fingerprint != self.fingerprint {
-                let advice = "This idempotency key was used for a different request. Choose a new key.";
-                return Err(Problem::new(422, "idempotency_key_reused", advice).into());
+                return Err(reused().into());
             }
             return Ok(Reply::replay(used.status as u16, used.body));
         }
         let reply = match tx.attempt(work) {
+            // A batch can hold an item under the batch's own key.
+            Ok(_) if tx.get::<UsedKey>(&self.name)?.is_some() => return Err(reused().into()),
             Ok(reply) => reply,
             // The state may change, but the answer to this request must not.
             Err(Stop::Refuse(problem)) if matches!(problem.status, 404 | 409 | 422) => problem.into(),
@@ -68,6 +70,10 @@ impl Key {
         });
         Ok(reply)
     }
+}
+
+fn reused() -> Problem {
+    Problem::new(422, "idempotency_key_reused", "This key was used for a different request. Choose a new key.")
 }
 
 /// A command that runs once under its key.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ledger::{Amount, Asset};
 use once::{Fault, Id, Json, Tx};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,12 @@ pub struct Terms {
     /// What the buyer may use while the purchase is in force.
     #[serde(default)]
     pub entitlements: BTreeSet<Id>,
+    /// By asset: what one purchase, or one paid period of a subscription, adds to the buyer's balance.
+    #[serde(default)]
+    pub credits: BTreeMap<Asset, Amount>,
+    /// What a free period of a subscription adds instead.
+    #[serde(default)]
+    pub trial_credits: BTreeMap<Asset, Amount>,
     /// For a non-renewing subscription: how long a purchase lasts. Without it a one-time purchase never ends.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration_days: Option<u16>,

@@ -59,6 +59,8 @@ pub struct CustomerView {
     app_account_token: Option<String>,
     /// One that has lapsed stays listed.
     entitlements: BTreeMap<String, Entitlement>,
+    /// By asset. A negative one is a debt.
+    balances: BTreeMap<String, i64>,
 }
 
 pub fn find(tx: &mut Tx, id: &Id) -> Result<Option<CustomerNumber>, Fault> {
@@ -79,22 +81,28 @@ pub fn find_or_create(tx: &mut Tx, id: &Id) -> Result<CustomerNumber, Fault> {
 pub fn view_by_id(tx: &mut Tx, id: &Id) -> Result<CustomerView, Fault> {
     match find(tx, id)? {
         Some(number) => view(tx, number),
-        None => Ok(CustomerView { id: id.to_string(), app_account_token: None, entitlements: BTreeMap::new() }),
+        None => Ok(CustomerView {
+            id: id.to_string(),
+            app_account_token: None,
+            entitlements: BTreeMap::new(),
+            balances: ledger::balances_of_customer(tx, id)?,
+        }),
     }
 }
 
 pub fn view(tx: &mut Tx, number: CustomerNumber) -> Result<CustomerView, Fault> {
     let customer: Customer = tx.require(&number)?;
-    customer.purchases.iter().for_each(|id| tx.want::<Purchase>(id.clone()));
+    customer.purchases.iter().for_each(|id| tx.want::<Purchase>(id));
     let histories = customer.purchases.iter().map(|id| Ok(tx.require::<Purchase>(id)?.history.0));
     let histories: Vec<History> = histories.collect::<Result<_, Fault>>()?;
 
     let product_ids: BTreeSet<_> = histories.iter().flat_map(History::timeline).map(|(_, it)| it.product_id).collect();
-    product_ids.iter().for_each(|id| tx.want::<Product>(id.clone()));
+    product_ids.iter().for_each(|id| tx.want::<Product>(id));
     let mut catalogue = Catalogue::new();
     for id in product_ids {
         catalogue.extend(catalogue::terms(tx, &id)?.map(|terms| (id, terms)));
     }
     let entitlements = access::entitlements(number, &histories, &catalogue, tx.now());
-    Ok(CustomerView { id: customer.id, app_account_token: customer.token, entitlements })
+    let balances = ledger::balances_of_customer(tx, &customer.id)?;
+    Ok(CustomerView { id: customer.id, app_account_token: customer.token, entitlements, balances })
 }

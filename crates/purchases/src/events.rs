@@ -100,9 +100,8 @@ pub fn transferred(tx: &mut Tx, id: &str, history: &History, from: CustomerNumbe
 
 pub const PRESENTER: Presenter = Presenter { subject: "purchase", prefetch, present };
 
-fn prefetch(tx: &mut Tx, entry: &Entry) -> Result<(), Fault> {
-    tx.want::<Customer>(entry.parse::<Stored>()?.customer);
-    Ok(())
+fn prefetch(tx: &mut Tx, entries: &[&Entry]) -> Result<(), Fault> {
+    entries.iter().try_for_each(|entry| entry.parse().map(|stored: Stored| tx.want::<Customer>(&stored.customer)))
 }
 
 fn present(tx: &mut Tx, entry: &Entry) -> Result<serde_json::Value, Fault> {

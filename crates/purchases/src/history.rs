@@ -6,7 +6,7 @@ use appstore::{Environment, ProductKind, Renewal, Transaction};
 use once::Json;
 use serde::{Deserialize, Serialize};
 
-use crate::customer::CustomerNumber;
+use crate::{credits::Credited, customer::CustomerNumber};
 
 /// A share of a purchase, in Apple's thousandths of a percent.
 pub const WHOLE: u32 = 100_000;
@@ -16,6 +16,8 @@ once::row! {
     pub struct Purchase in "purchases" {
         id: String,
         history: Json<History>,
+        /// A product that must be defined before the purchase can be credited.
+        awaits_product: Option<String>,
     }
 }
 
@@ -72,6 +74,7 @@ pub struct Period {
     pub owner: Option<CustomerNumber>,
     /// What the events have said, once they have said anything.
     pub announced_revoked_share: Option<u32>,
+    pub credited: Option<Credited>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ use crate::{
     history::{Purchase, Source, purchase_id, purchase_id_of},
     receipt::{Receipt, State, owned_by_another},
     record::{self, Recording},
-    settings::{Apple, ReceiptService, RestorePolicy},
+    settings::{Apple, ReceiptService, Rules},
 };
 
 /// Apple gives one status both for a passing fault of its own and for data that is no receipt.
@@ -29,7 +29,7 @@ pub struct VerifyReceipt {
 }
 
 pub enum Outcome {
-    Valid(legacy::Receipt, RestorePolicy),
+    Valid(legacy::Receipt, Rules),
     Rejected(Problem),
 }
 
@@ -45,7 +45,7 @@ impl Task for VerifyReceipt {
     }
 
     async fn call(&self, node: &Rc<Node>, attempt: i64) -> Result<Outcome, Setback> {
-        let (apple, service, policy) = settings(node).map_err(|problem| Setback::Park(problem.detail))?;
+        let (apple, service, rules) = settings(node).map_err(|problem| Setback::Park(problem.detail))?;
         let receipt = node.read(|tx| Ok(tx.require::<Receipt>(&self.receipt_id)?)).await?;
         let body = legacy::request_body(&receipt.proof.unwrap_or_default(), service.shared_secret.as_deref());
         let verdict = match ask(node, &service.production, &body).await? {
@@ -54,7 +54,7 @@ impl Task for VerifyReceipt {
         };
         match verdict {
             Verdict::Valid(receipt) if apple.bundle_ids.contains(&receipt.bundle_id) => {
-                Ok(Outcome::Valid(receipt, *policy))
+                Ok(Outcome::Valid(receipt, *rules))
             }
             Verdict::Valid(receipt) => {
                 let cause = format!("The receipt is for {}, which is not in `bundle_id`.", receipt.bundle_id);
@@ -77,7 +77,7 @@ impl Task for VerifyReceipt {
     fn settle(&self, outcome: &Outcome, tx: &mut Tx) -> Result<Next, Stop> {
         let receipt: Receipt = tx.require(&self.receipt_id)?;
         let state = match outcome {
-            Outcome::Valid(contents, policy) => grant(tx, contents, receipt.customer, *policy)?,
+            Outcome::Valid(contents, rules) => grant(tx, contents, receipt.customer, *rules)?,
             Outcome::Rejected(problem) => problem.clone().into(),
         };
         let proof = receipt.proof.clone().filter(|_| state != State::Confirmed);
@@ -86,7 +86,7 @@ impl Task for VerifyReceipt {
     }
 }
 
-fn settings(node: &Node) -> Result<(Rc<Apple>, Rc<ReceiptService>, Rc<RestorePolicy>), Problem> {
+fn settings(node: &Node) -> Result<(Rc<Apple>, Rc<ReceiptService>, Rc<Rules>), Problem> {
     Ok((node.configured()?, node.configured()?, node.configured()?))
 }
 
@@ -100,12 +100,7 @@ async fn ask(node: &Node, url: &http::Uri, body: &[u8]) -> Result<Verdict, Setba
 }
 
 /// A receipt covers a whole Apple Account. It is rejected only if all that it holds is another customer's.
-fn grant(
-    tx: &mut Tx,
-    contents: &legacy::Receipt,
-    customer: CustomerNumber,
-    policy: RestorePolicy,
-) -> Result<State, Fault> {
+fn grant(tx: &mut Tx, contents: &legacy::Receipt, customer: CustomerNumber, rules: Rules) -> Result<State, Stop> {
     contents.transactions.iter().for_each(|transaction| record::prefetch(tx, transaction));
     let mut purchases = BTreeMap::<String, Vec<&Transaction>>::new();
     for transaction in &contents.transactions {
@@ -113,13 +108,13 @@ fn grant(
     }
     let mut has_some = purchases.is_empty();
     for (id, transactions) in purchases {
-        let mut recording = Recording::open(tx, id)?;
+        let mut recording = Recording::open(tx, id, &rules)?;
         for transaction in &transactions {
             recording.add(tx, transaction, Source::LegacyReceipt)?;
         }
         let renewals = contents.renewals.iter().filter(|renewal| renewal.original_id == transactions[0].original_id);
         renewals.for_each(|renewal| recording.add_renewal(renewal));
-        has_some |= recording.claim(tx, &transactions, customer, policy)?;
+        has_some |= recording.claim(tx, &transactions, customer)?;
         recording.save(tx)?;
     }
     Ok(if has_some { State::Confirmed } else { owned_by_another().into() })

@@ -4,6 +4,7 @@
 
 mod access;
 mod catalogue;
+mod credits;
 mod customer;
 mod events;
 mod history;
@@ -20,3 +21,4 @@ pub use settings::check_settings;
 
 pub const SCHEMA: once::store::Migration = once::store::Migration(include_str!("schema.sql"));
 pub const VERIFY_RECEIPT: once::outbox::TaskKind = once::outbox::TaskKind::of::<legacy::VerifyReceipt>();
+pub const CREDIT_BACKLOG: once::outbox::TaskKind = once::outbox::TaskKind::of::<credits::CreditBacklog>();

@@ -3,36 +3,40 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use appstore::{ProductKind, Renewal, Transaction};
-use once::{Fault, Json, Tx};
+use once::{Fault, Json, Stop, Tx};
 
 use crate::{
     catalogue::{self, Product},
+    credits,
     customer::{AccountToken, Customer, CustomerNumber},
     events,
     history::{History, Purchase, Source, period_key, purchase_id_of},
     ownership,
-    settings::RestorePolicy,
+    settings::{RestorePolicy, Rules},
 };
 
 pub fn prefetch(tx: &mut Tx, transaction: &Transaction) {
-    tx.want::<Purchase>(purchase_id_of(transaction));
-    tx.want::<Product>(transaction.product_id.clone());
+    tx.want::<Purchase>(&purchase_id_of(transaction));
+    tx.want::<Product>(&transaction.product_id);
     if let Some(token) = &transaction.app_account_token {
-        tx.want::<AccountToken>(token.clone());
+        tx.want::<AccountToken>(token);
     }
 }
 
 /// A purchase while it is being changed. Evidence that it already holds writes nothing.
 pub struct Recording {
     id: String,
+    rules: Rules,
     stored: History,
     history: History,
+    awaited_product: Option<String>,
 }
 
 impl Recording {
-    pub fn open(tx: &mut Tx, id: String) -> Result<Self, Fault> {
-        let stored = tx.get::<Purchase>(&id)?.map(|purchase| purchase.history.0).unwrap_or_default();
-        Ok(Self { id, history: stored.clone(), stored })
+    pub fn open(tx: &mut Tx, id: String, rules: &Rules) -> Result<Self, Fault> {
+        let stored = tx.get::<Purchase>(&id)?.map(|purchase| (purchase.history.0, purchase.awaits_product));
+        let (stored, awaited_product) = stored.unwrap_or_default();
+        Ok(Self { id, rules: *rules, history: stored.clone(), stored, awaited_product })
     }
 
     pub fn add(&mut self, tx: &mut Tx, transaction: &Transaction, source: Source) -> Result<(), Fault> {
@@ -45,13 +49,7 @@ impl Recording {
     }
 
     /// A customer presents these transactions as theirs. Returns whether any of them is theirs afterwards.
-    pub fn claim(
-        &mut self,
-        tx: &mut Tx,
-        presented: &[&Transaction],
-        customer: CustomerNumber,
-        policy: RestorePolicy,
-    ) -> Result<bool, Fault> {
+    pub fn claim(&mut self, tx: &mut Tx, presented: &[&Transaction], customer: CustomerNumber) -> Result<bool, Stop> {
         self.assign_owners(tx)?;
         let mut owners = BTreeSet::new();
         for transaction in presented {
@@ -60,7 +58,7 @@ impl Recording {
             }
         }
         let has_some = owners.remove(&customer);
-        if policy == RestorePolicy::Keep || owners.is_empty() {
+        if self.rules.restore_policy == RestorePolicy::Keep || owners.is_empty() {
             return Ok(has_some);
         }
         // What was paid for is first granted to its buyer, as it would be had Apple's notification come first.
@@ -73,20 +71,21 @@ impl Recording {
         Ok(true)
     }
 
-    pub fn save(mut self, tx: &mut Tx) -> Result<(), Fault> {
+    pub fn save(mut self, tx: &mut Tx) -> Result<(), Stop> {
         self.assign_owners(tx)?;
-        self.grant(tx)?;
-        if self.history != self.stored {
+        let awaits_product = self.grant(tx)?;
+        if self.history != self.stored || awaits_product != self.awaited_product {
             self.link_customers(tx)?;
             self.link_tokens(tx)?;
-            tx.put(Purchase { id: self.id, history: Json(self.history) });
+            tx.put(Purchase { id: self.id, history: Json(self.history), awaits_product });
         }
         Ok(())
     }
 
-    fn grant(&mut self, tx: &mut Tx) -> Result<(), Fault> {
+    /// Returns a product that must be defined before all of it can be granted.
+    fn grant(&mut self, tx: &mut Tx) -> Result<Option<String>, Stop> {
         events::announce(tx, &self.id, &mut self.history);
-        Ok(())
+        credits::settle(tx, &mut self.history, &self.rules)
     }
 
     fn assign_owners(&mut self, tx: &mut Tx) -> Result<(), Fault> {

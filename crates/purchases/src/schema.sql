@@ -23,8 +23,10 @@ CREATE TABLE products (
 
 CREATE TABLE purchases (
     id TEXT PRIMARY KEY,
-    history TEXT NOT NULL
+    history TEXT NOT NULL,
+    awaits_product TEXT
 ) STRICT;
+CREATE INDEX purchases_waiting ON purchases (awaits_product, id) WHERE awaits_product IS NOT NULL;
 
 CREATE TABLE receipts (
     id TEXT PRIMARY KEY,

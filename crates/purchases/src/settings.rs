@@ -2,11 +2,11 @@
 
 use appstore::{App, Root, Verifier};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use once::{Configured, Node, Problem, Settings};
+use once::{Configured, Node, Problem, Settings, Timestamp};
 
 /// Checks every setting of this subject. Having no app is allowed: only the Apple routes need one.
 pub fn check_settings(node: &Node) -> Result<(), Problem> {
-    node.configured::<RestorePolicy>()?;
+    node.configured::<Rules>()?;
     node.configured::<ReceiptService>()?;
     node.configured::<Apple>()
         .map(drop)
@@ -60,13 +60,22 @@ pub enum RestorePolicy {
     Transfer,
 }
 
-impl Configured for RestorePolicy {
+/// The operator's choices about who gets what.
+#[derive(Clone, Copy)]
+pub struct Rules {
+    pub restore_policy: RestorePolicy,
+    /// What was bought before this was credited by an earlier system.
+    pub credits_since: Option<Timestamp>,
+}
+
+impl Configured for Rules {
     fn load(settings: &Settings) -> Result<Self, Problem> {
-        match settings.get("restore_policy").map(str::to_ascii_lowercase).as_deref() {
-            None | Some("keep") => Ok(Self::Keep),
-            Some("transfer") => Ok(Self::Transfer),
-            Some(_) => Err(Settings::malformed("restore_policy", "it must be `keep` or `transfer`")),
-        }
+        let restore_policy = match settings.get("restore_policy").map(str::to_ascii_lowercase).as_deref() {
+            None | Some("keep") => RestorePolicy::Keep,
+            Some("transfer") => RestorePolicy::Transfer,
+            Some(_) => return Err(Settings::malformed("restore_policy", "it must be `keep` or `transfer`")),
+        };
+        Ok(Self { restore_policy, credits_since: settings.parse("credits_since")? })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod purchases;
 mod stage;
+mod wallet;
 
 use std::{env, net::ToSocketAddrs, thread};
 
@@ -30,7 +31,9 @@ fn main() -> anyhow::Result<()> {
     store.deliver_to(&format!("{}/v1/apple/notifications", server.url()));
     let stage = Stage { app: server.app(), admin: server.admin(), anyone: server.anyone(), store };
 
-    purchases::walk(&stage).with_context(|| format!("a step went wrong. The app's log:\n{}", server.log()))?;
+    purchases::walk(&stage)
+        .and_then(|()| wallet::walk(&stage))
+        .with_context(|| format!("a step went wrong. The app's log:\n{}", server.log()))?;
     println!("\nEvery step gave the expected result.");
     if exits {
         return Ok(());

@@ -18,10 +18,6 @@ pub fn walk(stage: &Stage) -> anyhow::Result<()> {
     a_forgery(stage)
 }
 
-fn submission(stage: &Stage, customer: &str, transaction: &Value) -> Value {
-    json!({"customer_id": customer, "signed_transaction": stage.store.signer().sign(transaction)})
-}
-
 fn bought_by(stage: &Stage, customer: &str) -> anyhow::Result<Value> {
     let bound = stage.app.put(&format!("/v1/customers/{customer}"), &json!({}))?.with_status(200)?;
     let mut transaction = purchase::subscription(PRODUCT);
@@ -33,7 +29,7 @@ fn a_purchase(stage: &Stage) -> anyhow::Result<()> {
     heading("A purchase");
     let transaction = bought_by(stage, "buyer")?;
     stage.show_access("buyer", false)?;
-    let receipt = stage.app.post("/v1/receipts", &submission(stage, "buyer", &transaction))?.with_status(200)?;
+    let receipt = stage.app.post("/v1/receipts", &stage.submission("buyer", &transaction))?.with_status(200)?;
     say(format!("The app submits the signed transaction: 200 {}", text(&receipt["status"])));
     stage.show_access("buyer", true)
 }
@@ -45,7 +41,7 @@ fn an_offer_code(stage: &Stage) -> anyhow::Result<()> {
     ensure!(stage.store.deliver(vec![notification]) == [200], "the notification was refused");
     say("Apple's notification comes first and names no customer. It is kept.");
     stage.show_access("redeemer", false)?;
-    stage.app.post("/v1/receipts", &submission(stage, "redeemer", &transaction))?.with_status(200)?;
+    stage.app.post("/v1/receipts", &stage.submission("redeemer", &transaction))?.with_status(200)?;
     say("The app opens and submits the transaction, which claims it.");
     stage.show_access("redeemer", true)
 }
@@ -53,7 +49,7 @@ fn an_offer_code(stage: &Stage) -> anyhow::Result<()> {
 fn a_storm(stage: &Stage) -> anyhow::Result<()> {
     heading("A storm of duplicates");
     let transaction = bought_by(stage, "retrier")?;
-    let receipt = submission(stage, "retrier", &transaction);
+    let receipt = stage.submission("retrier", &transaction);
     let notification = stage.store.signer().notification("SUBSCRIBED", Some("INITIAL_BUY"), &transaction, None);
     let send = |index| match index % 2 {
         0 => stage.app.post("/v1/receipts", &receipt),

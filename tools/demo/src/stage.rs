@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use harness::Client;
 use sandbox::AppStore;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub struct Stage {
     pub app: Client,
@@ -25,6 +25,10 @@ pub fn text(value: &Value) -> &str {
 }
 
 impl Stage {
+    pub fn submission(&self, customer: &str, transaction: &Value) -> Value {
+        json!({"customer_id": customer, "signed_transaction": self.store.signer().sign(transaction)})
+    }
+
     /// Shows a customer's access, and fails unless it is as expected.
     pub fn show_access(&self, customer: &str, expected: bool) -> anyhow::Result<()> {
         let view = self.app.get(&format!("/v1/customers/{customer}"))?.with_status(200)?;

@@ -34,9 +34,9 @@ impl<R: Row> Default for Table<R> {
 }
 
 impl<R: Row> Table<R> {
-    pub fn want(&mut self, key: R::Key) {
-        if !self.slots.contains_key(&key) {
-            self.wanted.insert(key);
+    pub fn want(&mut self, key: &R::Key) {
+        if !self.slots.contains_key(key) && !self.wanted.contains(key) {
+            self.wanted.insert(key.clone());
         }
     }
 

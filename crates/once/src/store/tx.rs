@@ -38,6 +38,8 @@ pub struct Tx<'a> {
     tables: Vec<Box<dyn Changes>>,
     /// Which table each change went to, in order.
     changes: Vec<usize>,
+    /// The chores of [`Self::first_time`] that have been done.
+    chores: Vec<&'static str>,
     /// The earliest time for which a task was scheduled.
     pub(crate) wake_at: Option<Timestamp>,
 }
@@ -45,7 +47,16 @@ pub struct Tx<'a> {
 impl<'a> Tx<'a> {
     pub(super) fn new(sql: &'a dyn Sql, host: &'a dyn Host, head: Head) -> Self {
         let sql = Guarded { sql, failure: RefCell::new(None) };
-        Self { sql, host, now: host.now(), head, tables: Vec::new(), changes: Vec::new(), wake_at: None }
+        Self {
+            sql,
+            host,
+            now: host.now(),
+            head,
+            tables: Vec::new(),
+            changes: Vec::new(),
+            chores: Vec::new(),
+            wake_at: None,
+        }
     }
 
     /// One time for the whole group, read after the lock was taken.
@@ -56,6 +67,18 @@ impl<'a> Tx<'a> {
     /// When this database was first used.
     pub fn first_start(&self) -> Timestamp {
         self.head.created_at
+    }
+
+    /// Random, and fixed for the life of the database.
+    pub fn deployment(&self) -> u64 {
+        self.head.deployment as u64
+    }
+
+    /// True once a transaction for each name, for a chore that all its commands need and only one should do.
+    pub fn first_time(&mut self, chore: &'static str) -> bool {
+        let first = !self.chores.contains(&chore);
+        self.chores.extend(first.then_some(chore));
+        first
     }
 
     pub fn random(&self) -> u64 {
@@ -74,7 +97,7 @@ impl<'a> Tx<'a> {
     }
 
     /// A hint: the next read of this table fetches this row too.
-    pub fn want<R: Row>(&mut self, key: R::Key) {
+    pub fn want<R: Row>(&mut self, key: &R::Key) {
         table::<Table<R>>(&mut self.tables).1.want(key);
     }
 
@@ -140,11 +163,23 @@ impl<'a> Tx<'a> {
 
     /// Runs `work`, and takes back its changes if it fails.
     pub fn attempt<T, E>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
-        let (kept, head, wake_at) = (self.changes.len(), self.head.clone(), self.wake_at);
-        work(self).inspect_err(|_| {
-            self.changes.drain(kept..).rev().for_each(|index| self.tables[index].undo_last());
+        self.keep_if(work, Result::is_ok)
+    }
+
+    /// Runs `work`, and takes back its changes.
+    pub fn rehearse<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.keep_if(work, |_| false)
+    }
+
+    fn keep_if<T>(&mut self, work: impl FnOnce(&mut Self) -> T, keep: impl FnOnce(&T) -> bool) -> T {
+        let (changes, chores, head, wake_at) = (self.changes.len(), self.chores.len(), self.head.clone(), self.wake_at);
+        let outcome = work(self);
+        if !keep(&outcome) {
+            self.changes.drain(changes..).rev().for_each(|index| self.tables[index].undo_last());
+            self.chores.truncate(chores);
             (self.head, self.wake_at) = (head, wake_at);
-        })
+        }
+        outcome
     }
 
     pub(crate) fn has_changes(&self) -> bool {

@@ -8,7 +8,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{Reply, Route};
 use crate::{
-    Command, Id, Node, Problem, Stop,
+    Command, Node, Problem, Stop,
     keys::{Key, Keyed},
 };
 
@@ -35,8 +35,8 @@ impl Call {
         &self.segments[self.route.path.split('/').position(named).expect("the route has this segment")]
     }
 
-    pub fn id(&self, name: &str) -> Result<Id, Problem> {
-        Id::try_from(self.segment(name).to_owned())
+    pub fn parsed<T: TryFrom<String, Error = String>>(&self, name: &str) -> Result<T, Problem> {
+        T::try_from(self.segment(name).to_owned())
             .map_err(|cause| Problem::malformed(format!("`{name}` in the path: {cause}.")))
     }
 

@@ -49,18 +49,36 @@ impl Paging {
         BASE64_URL_SAFE_NO_PAD.encode(text)
     }
 
+    /// A cursor of two numbers with a hyphen between them.
+    pub fn after_pair(&self) -> Result<(i64, i64), Problem> {
+        let pair = self.after.as_deref().unwrap_or("0-0").split_once('-');
+        pair.and_then(|(first, second)| Some((first.parse().ok()?, second.parse().ok()?))).ok_or_else(bad_cursor)
+    }
+
     pub fn page<R, T>(
         &self,
-        mut rows: Vec<R>,
+        rows: Vec<R>,
         cursor: impl Fn(&R) -> String,
         show: impl FnMut(R) -> Result<T, Stop>,
     ) -> Result<Page<T>, Stop> {
+        Page::new(rows, self.rows_to_read()? - 1, cursor, show)
+    }
+}
+
+impl<T> Page<T> {
+    /// `rows` has one more than `size` if another page follows.
+    pub fn new<R>(
+        mut rows: Vec<R>,
+        size: i64,
+        cursor: impl Fn(&R) -> String,
+        show: impl FnMut(R) -> Result<T, Stop>,
+    ) -> Result<Self, Stop> {
         let mut next = None;
-        if rows.len() as i64 == self.rows_to_read()? {
+        if rows.len() as i64 > size {
             rows.pop();
             next = rows.last().map(cursor);
         }
-        Ok(Page { data: rows.into_iter().map(show).collect::<Result<_, _>>()?, next })
+        Ok(Self { data: rows.into_iter().map(show).collect::<Result<_, _>>()?, next })
     }
 }
 

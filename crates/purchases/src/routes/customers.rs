@@ -11,6 +11,7 @@ use uuid::Uuid;
 use crate::{
     customer::{self, AccountToken, Customer, CustomerView},
     record::Recording,
+    settings::Rules,
 };
 
 pub const ROUTES: &[Route] = &[
@@ -43,19 +44,20 @@ struct TokenBinding {
 }
 
 async fn get(call: Call) -> Result<Reply, Stop> {
-    let id = call.id("id")?;
+    let id = call.parsed::<Id>("id")?;
     Ok(Reply::json(200, &call.node.read(|tx| Ok(customer::view_by_id(tx, &id)?)).await?))
 }
 
 async fn put(call: Call) -> Result<Reply, Stop> {
-    let (id, token) = (call.id("id")?, call.json::<TokenBinding>()?.app_account_token);
+    let (id, token) = (call.parsed::<Id>("id")?, call.json::<TokenBinding>()?.app_account_token);
     if token.is_some_and(|token| token.is_nil()) {
         return Err(Problem::malformed("`app_account_token` is all zeros, which names no one.").into());
     }
-    call.commit(move |tx: &mut Tx| bind(tx, &id, token)).await
+    let rules = call.node.configured()?;
+    call.commit(move |tx: &mut Tx| bind(tx, &id, token, &rules)).await
 }
 
-fn bind(tx: &mut Tx, id: &Id, given: Option<Uuid>) -> Result<Reply, Stop> {
+fn bind(tx: &mut Tx, id: &Id, given: Option<Uuid>, rules: &Rules) -> Result<Reply, Stop> {
     let number = customer::find_or_create(tx, id)?;
     let customer: Customer = tx.require(&number)?;
     let token = given.map(|token| token.to_string()).or(customer.token.clone());
@@ -69,7 +71,7 @@ fn bind(tx: &mut Tx, id: &Id, given: Option<Uuid>) -> Result<Reply, Stop> {
         tx.put(Customer { token: Some(token), ..customer });
         tx.put(AccountToken { customer: Some(number), ..row.clone() });
         for purchase_id in row.unclaimed.0 {
-            Recording::open(tx, purchase_id)?.save(tx)?;
+            Recording::open(tx, purchase_id, rules)?.save(tx)?;
         }
     }
     Ok(Reply::json(200, &customer::view(tx, number)?))

@@ -12,6 +12,7 @@ use serde_json::json;
 use crate::{
     history::{Source, purchase_id, purchase_id_of},
     record::{self, Recording},
+    settings::Rules,
     verify,
 };
 
@@ -55,10 +56,10 @@ async fn receive(call: Call) -> Result<Reply, Stop> {
         call.node.log("warn", "notification_not_applied", json!({"id": notification.uuid, "cause": cause}));
     }
     // Anyone may call this route, so it takes no idempotency key: a stranger could use up the app's.
-    call.node.commit(Apply(notification)).await
+    call.node.commit(Apply(notification, *call.node.configured()?)).await
 }
 
-struct Apply(Notification);
+struct Apply(Notification, Rules);
 
 impl Apply {
     fn transaction(&self) -> Option<&Transaction> {
@@ -74,7 +75,7 @@ impl Command for Apply {
     }
 
     fn prefetch(&self, tx: &mut Tx) {
-        tx.want::<StoredNotification>(self.0.uuid.clone());
+        tx.want::<StoredNotification>(&self.0.uuid);
         if let Some(transaction) = self.transaction() {
             record::prefetch(tx, transaction);
         }
@@ -90,7 +91,7 @@ impl Command for Apply {
         let renewal = renewal.as_ref().and_then(|signed| signed.fields.as_ref().ok());
         let by_renewal = || Some(purchase_id(bundle_id, (*environment)?, &renewal?.original_id));
         if let Some(id) = self.transaction().map(purchase_id_of).or_else(by_renewal) {
-            let mut recording = Recording::open(tx, id)?;
+            let mut recording = Recording::open(tx, id, &self.1)?;
             if let Some(transaction) = self.transaction() {
                 recording.add(tx, transaction, Source::Signed)?;
             }

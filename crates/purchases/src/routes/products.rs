@@ -1,13 +1,17 @@
 //! The operator's catalogue.
 
+use ledger::Asset;
 use once::{
-    Json, Problem, Stop, Tx, params,
+    Id, Json, Problem, Stop, Tx, params,
     web::{Access, Call, Page, Paging, Reply, Route},
 };
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::catalogue::{Product, Terms};
+use crate::{
+    catalogue::{Product, Terms},
+    credits::{CreditBacklog, SANDBOX_SUFFIX},
+};
 
 const MAX_GRANTS: usize = 100;
 
@@ -36,7 +40,7 @@ pub const ROUTES: &[Route] = &[
         |call| Box::pin(put(call)),
         |doc| {
             doc.summary("put_product", "Say what a product gives").body::<Terms>();
-            doc.reply::<ProductView>(200, "It now holds for every purchase of the product");
+            doc.reply::<ProductView>(200, "Entitlements hold for every purchase, and credits for new ones");
         },
     ),
 ];
@@ -67,20 +71,28 @@ async fn list(call: Call) -> Result<Reply, Stop> {
 }
 
 async fn get(call: Call) -> Result<Reply, Stop> {
-    let id = call.id("product_id")?;
+    let id = call.parsed::<Id>("product_id")?;
     let product = call.node.read(|tx| Ok(tx.get::<Product>(&id)?)).await?;
     Ok(Reply::json(200, &ProductView::from(product.ok_or_else(|| Problem::not_found("No product has this id."))?)))
 }
 
 async fn put(call: Call) -> Result<Reply, Stop> {
-    let (id, terms) = (call.id("product_id")?, call.json::<Terms>()?);
+    let (id, terms) = (call.parsed::<Id>("product_id")?, call.json::<Terms>()?);
     check(&terms)?;
+    let rules = call.node.configured()?;
     let product = Product { id: id.into(), terms: Some(Json(terms)) };
     call.commit(move |tx: &mut Tx| {
         let view = ProductView::from(product.clone());
-        if tx.get(&product.id)?.as_ref() != Some(&product) {
+        let before = tx.get::<Product>(&product.id)?;
+        if before.as_ref() != Some(&product) {
             tx.put(product.clone());
             tx.emit("product.updated", &view);
+        }
+        if before.is_some_and(|before| before.terms.is_none()) {
+            // The first step is taken here, so that a few buyers have their credits by the time of the reply.
+            let backlog = CreditBacklog { product_id: product.id.clone() };
+            backlog.step(tx, &rules)?;
+            tx.schedule(&backlog, tx.now())?;
         }
         Ok(Reply::json(200, &view))
     })
@@ -88,8 +100,16 @@ async fn put(call: Call) -> Result<Reply, Stop> {
 }
 
 fn check(terms: &Terms) -> Result<(), Problem> {
-    if terms.entitlements.len() > MAX_GRANTS {
-        return Err(Problem::malformed(format!("A product has at most {MAX_GRANTS} `entitlements`.")));
+    if terms.entitlements.len().max(terms.credits.len()).max(terms.trial_credits.len()) > MAX_GRANTS {
+        return Err(Problem::malformed(format!(
+            "A product has at most {MAX_GRANTS} entitlements, and as many assets."
+        )));
+    }
+    for asset in terms.credits.keys().chain(terms.trial_credits.keys()) {
+        if asset.ends_with(SANDBOX_SUFFIX) || Asset::try_from(format!("{}{SANDBOX_SUFFIX}", **asset)).is_err() {
+            let rule = format!("An asset's name must leave room for `{SANDBOX_SUFFIX}`, and not end with it already.");
+            return Err(Problem::malformed(rule));
+        }
     }
     if terms.duration_days == Some(0) {
         return Err(Problem::malformed("`duration_days` must be at least 1."));

@@ -14,7 +14,7 @@ use crate::{
     legacy::VerifyReceipt,
     receipt::{Receipt, ReceiptView, State, digest, owned_by_another},
     record::{self, Recording},
-    settings::{Apple, RestorePolicy},
+    settings::{Apple, Rules},
     verify,
 };
 
@@ -75,8 +75,8 @@ async fn submit_signed(call: Call, customer_id: Id, jws: &str) -> Result<Reply, 
     })?;
     // Apple signs one transaction again and again, so the bytes cannot be what makes it the same.
     let id = digest(&[&customer_id, &purchase_id_of(&transaction), &transaction.id]);
-    let policy = *call.node.configured()?;
-    call.commit(GrantSigned { id, customer_id, transaction, payload: signed.json, policy }).await
+    let rules = *call.node.configured()?;
+    call.commit(GrantSigned { id, customer_id, transaction, payload: signed.json, rules }).await
 }
 
 struct GrantSigned {
@@ -84,7 +84,7 @@ struct GrantSigned {
     customer_id: Id,
     transaction: Transaction,
     payload: String,
-    policy: RestorePolicy,
+    rules: Rules,
 }
 
 impl Command for GrantSigned {
@@ -95,16 +95,16 @@ impl Command for GrantSigned {
     }
 
     fn prefetch(&self, tx: &mut Tx) {
-        tx.want::<CustomerId>(self.customer_id.to_string());
-        tx.want::<Receipt>(self.id.clone());
+        tx.want::<CustomerId>(&self.customer_id);
+        tx.want::<Receipt>(&self.id);
         record::prefetch(tx, &self.transaction);
     }
 
     fn decide(&self, tx: &mut Tx) -> Result<Reply, Stop> {
         let customer = customer::find_or_create(tx, &self.customer_id)?;
-        let mut recording = Recording::open(tx, purchase_id_of(&self.transaction))?;
+        let mut recording = Recording::open(tx, purchase_id_of(&self.transaction), &self.rules)?;
         recording.add(tx, &self.transaction, Source::Signed)?;
-        if !recording.claim(tx, &[&self.transaction], customer, self.policy)? {
+        if !recording.claim(tx, &[&self.transaction], customer)? {
             return Err(owned_by_another().into());
         }
         recording.save(tx)?;
@@ -150,7 +150,7 @@ impl Command for StoreLegacy {
     }
 
     fn prefetch(&self, tx: &mut Tx) {
-        tx.want::<CustomerId>(self.customer_id.to_string());
+        tx.want::<CustomerId>(&self.customer_id);
     }
 
     fn decide(&self, tx: &mut Tx) -> Result<Reply, Stop> {
@@ -176,7 +176,7 @@ impl Command for StoreLegacy {
 }
 
 async fn get(call: Call) -> Result<Reply, Stop> {
-    let id = call.id("id")?;
+    let id = call.parsed::<Id>("id")?;
     Ok(Reply::json(200, &call.wait_for(|tx| view(tx, &id), is_final).await?))
 }
 

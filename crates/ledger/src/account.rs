@@ -1,0 +1,125 @@
+//! Accounts, and how one is found, opened and shown.
+
+use std::collections::BTreeMap;
+
+use once::{Fault, Timestamp, Tx};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{AccountId, Asset, hold};
+
+once::surrogate! {
+    /// Stands for an account in rows that can never be erased, since its id may name a person.
+    pub AccountNumber
+}
+
+once::row! {
+    pub struct Account in "accounts" {
+        id: String,
+        number: AccountNumber,
+        asset: String,
+        customer_id: Option<String>,
+        allow_negative: bool,
+        frozen: bool,
+        balance: i64,
+        /// Promised to pending transfers.
+        held: i64,
+        /// Promised by pending transfers. Room is kept for it, so that their commit cannot overflow.
+        incoming: i64,
+        version: i64,
+        last_entry_at: Timestamp,
+    }
+}
+
+once::row! {
+    pub struct AccountName in "account_names" write_once {
+        number: AccountNumber,
+        id: String,
+        asset: String,
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Account")]
+pub struct AccountView {
+    id: String,
+    asset: String,
+    balance: i64,
+    /// Promised to pending transfers.
+    held: i64,
+    /// `balance` less `held`.
+    available: i64,
+    /// Rises with every change to the account. Pass it in `if_version`.
+    version: i64,
+    allow_negative: bool,
+    frozen: bool,
+}
+
+impl Account {
+    /// It has no number until it is opened.
+    pub fn unopened(id: &AccountId, asset: &str, allow_negative: bool) -> Self {
+        Self {
+            id: id.to_string(),
+            number: AccountNumber(0),
+            asset: asset.into(),
+            customer_id: id.customer_and_asset().map(|(customer_id, _)| customer_id.into()),
+            allow_negative,
+            frozen: false,
+            balance: 0,
+            held: 0,
+            incoming: 0,
+            version: 0,
+            last_entry_at: Timestamp::EPOCH,
+        }
+    }
+
+    pub fn ensure_open(&mut self, tx: &mut Tx) {
+        if self.number == AccountNumber(0) {
+            self.number = AccountNumber(tx.next_number());
+            tx.put(AccountName { number: self.number, id: self.id.clone(), asset: self.asset.clone() });
+        }
+    }
+
+    pub fn view(self) -> AccountView {
+        let Self { id, asset, balance, held, version, allow_negative, frozen, .. } = self;
+        AccountView { id, asset, balance, held, available: balance - held, version, allow_negative, frozen }
+    }
+}
+
+pub fn want_account(tx: &mut Tx, id: &AccountId) {
+    tx.want::<Account>(id);
+}
+
+/// The account as it stands now, with no hold that is past its deadline. A customer's account always exists.
+pub fn find(tx: &mut Tx, id: &AccountId) -> Result<Option<Account>, Fault> {
+    match tx.get::<Account>(id)? {
+        Some(account) if account.held > 0 || account.incoming > 0 => {
+            hold::expire_due(tx)?;
+            tx.get(&account.id)
+        }
+        Some(account) => Ok(Some(account)),
+        None => Ok(id.customer_and_asset().map(|(_, asset)| Account::unopened(id, asset, false))),
+    }
+}
+
+pub fn by_number(tx: &mut Tx, number: AccountNumber) -> Result<Account, Fault> {
+    let name: AccountName = tx.require(&number)?;
+    tx.require(&name.id)
+}
+
+/// Its balance is minus all the credits that stand bought.
+pub fn open_purchase_account(tx: &mut Tx, asset: &Asset) -> Result<AccountId, Fault> {
+    let id = AccountId::of_purchases(asset);
+    if tx.get::<Account>(&id)?.is_none() {
+        let mut account = Account::unopened(&id, asset, true);
+        account.ensure_open(tx);
+        tx.put(account);
+    }
+    Ok(id)
+}
+
+/// By asset.
+pub fn balances_of_customer(tx: &mut Tx, customer_id: &String) -> Result<BTreeMap<String, i64>, Fault> {
+    let accounts = tx.find::<Account>("customer_id", customer_id)?;
+    Ok(accounts.into_iter().map(|account| (account.asset, account.balance)).collect())
+}

@@ -1,0 +1,113 @@
+//! How a pending transfer ends: by request, or by its deadline.
+//!
+//! A hold past its deadline is over whether or not anything has swept it. Whoever would see it ends it first.
+
+use std::rc::Rc;
+
+use once::{
+    Fault, Json, Node, Problem, Stop, Tx,
+    outbox::{Next, Setback, Task},
+    params,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    account::{Account, AccountName},
+    books::Books,
+    events,
+    transfer::{Details, Status, Transfer},
+};
+
+/// A repeat of the same ending changes nothing. `amounts` defaults to all that is held.
+pub fn commit(tx: &mut Tx, mut transfer: Transfer, amounts: Option<&[i64]>) -> Result<Transfer, Stop> {
+    let amounts = transfer.amounts_or(amounts, |leg| leg.held.max(leg.amount))?;
+    let pairs = || transfer.legs.iter().zip(&amounts);
+    match transfer.status {
+        Status::Committed if pairs().all(|(leg, amount)| leg.amount == *amount) => return Ok(transfer),
+        Status::Committed | Status::RolledBack => return Err(already_ended(&transfer).into()),
+        Status::Pending => {}
+    }
+    if let Some((leg, amount)) = pairs().find(|(leg, amount)| **amount > leg.held) {
+        return Err(Problem::new(422, "exceeds_hold", format!("Only {} is held, not {amount}.", leg.held)).into());
+    }
+    transfer.legs.iter_mut().zip(amounts).for_each(|(leg, amount)| leg.amount = amount);
+    Ok(end(tx, transfer, Status::Committed)?)
+}
+
+pub fn roll_back(tx: &mut Tx, transfer: Transfer) -> Result<Transfer, Stop> {
+    match transfer.status {
+        Status::Pending => Ok(end(tx, transfer, Status::RolledBack)?),
+        Status::RolledBack => Ok(transfer),
+        Status::Committed => Err(already_ended(&transfer).into()),
+    }
+}
+
+pub fn expire_if_due(tx: &mut Tx, transfer: Transfer) -> Result<Transfer, Fault> {
+    if transfer.due_at.is_none_or(|deadline| tx.now() < deadline) {
+        return Ok(transfer);
+    }
+    let details = Some(Json(Details { expired: true, ..transfer.details() }));
+    end(tx, Transfer { details, ..transfer }, Status::RolledBack)
+}
+
+/// Ends every hold that is past its deadline. Once a transaction is enough, since its time stands still.
+pub fn expire_due(tx: &mut Tx) -> Result<(), Fault> {
+    if !tx.first_time("expire holds") {
+        return Ok(());
+    }
+    let due = tx.select::<Transfer>("WHERE due_at <= ?1 ORDER BY due_at, number", params![tx.now()])?;
+    due.iter().for_each(|transfer| transfer.want_names(tx));
+    for number in due.iter().flat_map(|transfer| transfer.legs.iter()).flat_map(|leg| [leg.from, leg.to]) {
+        let name: AccountName = tx.require(&number)?;
+        tx.want::<Account>(&name.id);
+    }
+    due.into_iter().try_for_each(|transfer| expire_if_due(tx, transfer).map(drop))
+}
+
+fn end(tx: &mut Tx, transfer: Transfer, status: Status) -> Result<Transfer, Fault> {
+    let mut books = Books::of(tx, &transfer)?;
+    books.release(&transfer.legs);
+    if status == Status::Committed {
+        books.enter(tx, transfer.number, &transfer.legs);
+    }
+    books.save(tx);
+    let transfer = Transfer { status, due_at: None, ..transfer };
+    events::transfer_changed(tx, &transfer);
+    tx.put(transfer.clone());
+    Ok(transfer)
+}
+
+fn already_ended(transfer: &Transfer) -> Problem {
+    match transfer.status {
+        Status::RolledBack if transfer.details().expired => {
+            Problem::new(409, "hold_expired", "The hold reached its deadline and was released. Make a new transfer.")
+        }
+        Status::RolledBack => Problem::new(409, "already_rolled_back", "It was rolled back. Make a new transfer."),
+        _ => Problem::new(409, "already_committed", "It was committed, and that is final. Reverse it instead."),
+    }
+}
+
+/// Writes down the end of holds that no request has touched, so that their events are sent. One task serves them all.
+#[derive(Serialize, Deserialize)]
+pub struct ExpireHolds;
+
+impl Task for ExpireHolds {
+    const KIND: &'static str = "expire_holds";
+    const MAX_IN_FLIGHT: i64 = 1;
+    const MAX_ATTEMPTS: i64 = i64::MAX;
+    type Outcome = ();
+
+    fn name(&self) -> String {
+        "all".into()
+    }
+
+    async fn call(&self, _: &Rc<Node>, _: i64) -> Result<(), Setback> {
+        Ok(())
+    }
+
+    fn settle(&self, (): &(), tx: &mut Tx) -> Result<Next, Stop> {
+        expire_due(tx)?;
+        let next = tx.scalar("SELECT min(due_at) FROM transfers WHERE due_at > ?1", params![tx.now()])?;
+        Ok(next.map_or(Next::Done, Next::Again))
+    }
+}

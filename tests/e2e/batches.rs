@@ -1,0 +1,67 @@
+//! Many transfers in one request.
+
+use serde_json::{Value, json};
+
+use crate::{
+    transfers::pay,
+    world::{World, edited, expect, refused, text},
+};
+
+const BATCH: &str = "/v1/transfers/batch";
+
+fn keyed(key: &str, transfer: Value) -> Value {
+    edited(&transfer, json!({"idempotency_key": key}))
+}
+
+#[test]
+fn each_item_stands_on_its_own_merits_in_order_and_shares_keys_with_the_single_route() {
+    let world = World::with_accounts();
+    let single = expect(world.app.key("single").post("/v1/transfers", &pay("a", "bank", 1)), 201);
+    let cases = [
+        (keyed("early", pay("b", "a", 10)), 422, "insufficient_funds"),
+        (keyed("fund", pay("a", "b", 10)), 201, ""),
+        (keyed("fund", pay("a", "b", 10)), 201, ""),
+        (keyed("fund", pay("a", "b", 11)), 422, "idempotency_key_reused"),
+        (edited(&pay("b", "a", 10), json!({"dry_run": true})), 201, ""),
+        (keyed("spend", pay("b", "a", 7)), 201, ""),
+        (keyed("zero", pay("a", "b", 0)), 400, "malformed_request"),
+        (json!(7), 400, "malformed_request"),
+        (pay("a", "b", 1), 400, "idempotency_key_missing"),
+        (keyed("single", pay("a", "bank", 1)), 201, ""),
+    ];
+    let body = json!({"transfers": cases.iter().map(|case| &case.0).collect::<Vec<_>>()});
+    let results = expect(world.app.post(BATCH, &body), 200)["results"].take();
+    for (index, (_, status, code)) in cases.iter().enumerate() {
+        assert_eq!(
+            (&results[index]["status"], text(&results[index]["body"]["code"])),
+            (&json!(status), *code),
+            "{index}"
+        );
+    }
+    assert_eq!((&results[2]["body"], &results[2]["replayed"]), (&results[1]["body"], &json!(true)));
+    assert_eq!(results[9]["body"], single);
+    assert_eq!(expect(world.app.key("spend").post("/v1/transfers", &pay("b", "a", 7)), 201), results[5]["body"]);
+
+    expect(world.app.post(BATCH, &body), 200);
+    let clash = json!({"transfers": [keyed("k", pay("a", "b", 1))]});
+    refused(world.app.key("k").post(BATCH, &clash), 422, "idempotency_key_reused");
+    assert_eq!(world.balance("b"), 3);
+}
+
+#[test]
+fn five_thousand_fit_and_the_log_stays_bounded() {
+    let world = World::with_accounts();
+    // Another connection keeps the log from being folded away when the app's last one closes.
+    let database = world.database();
+    database.query_row("SELECT 1 FROM head", [], |_| Ok(())).unwrap();
+    let batch = |round: usize, count: usize| {
+        let transfers: Vec<_> =
+            (0..count).map(|index| keyed(&format!("{round}-{index}"), pay("bank", "b", 1))).collect();
+        world.app.post(BATCH, &json!({"transfers": transfers}))
+    };
+    refused(batch(0, 5_001), 413, "batch_too_large");
+    (0..20).for_each(|round| drop(expect(batch(round, 5_000), 200)));
+    assert_eq!(world.balance("b"), 100_000);
+    let size = |name| std::fs::metadata(world.server.state_dir().join(name)).unwrap().len();
+    assert!(size("sqlite_db.db-wal") < size("sqlite_db.db"));
+}

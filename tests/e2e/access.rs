@@ -63,6 +63,7 @@ fn every_order_of_arrival_ends_in_the_same_access() {
         assert_eq!((&pro["active"], &pro["will_renew"]), (&json!(true), &json!(false)));
         assert_eq!(pro["expires_at"], time(&june["expiresDate"]));
     }
+    assert_eq!(world.events("purchase.renewed").len(), 8);
     assert_eq!(world.events("purchase.refunded").len(), 8);
     assert_eq!(world.events("purchase.renewal_turned_off").len(), 8);
 }
@@ -80,7 +81,8 @@ fn a_refund_ends_access_until_it_is_reversed() {
 
     world.notify(&edited(&bought, json!({"signedDate": refund["signedDate"].as_i64().unwrap() + 1})), None);
     world.notify(&refund, None);
-    assert!(world.has("c", "pro"));
+    world.submit_legacy("c", &[refund]);
+    assert!(world.has("c", "pro"), "neither a late notification nor a saved receipt brings the refund back");
     assert_eq!(world.event_types("purchase."), ["purchase.granted", "purchase.refunded", "purchase.refund_reversed"]);
 }
 
@@ -177,4 +179,8 @@ fn a_product_that_is_defined_late_is_granted_to_those_who_bought_it() {
     let season = world.entitlement("c", "season");
     assert_eq!(season["active"], true);
     assert_eq!(season["expires_at"], time(&json!(pass["purchaseDate"].as_i64().unwrap() + 90 * DAY_MS)));
+
+    let restored = json!({"transactionId": "5", "purchaseDate": days_from_now(1), "signedDate": days_from_now(1)});
+    world.submit("c", &edited(&pass, restored));
+    assert_eq!(world.entitlement("c", "season"), season);
 }

@@ -80,6 +80,7 @@ fn a_malformed_request_names_its_fault() {
         refused(world.app.get(&format!("/v1/events?{query}")), 400, "malformed_request");
     }
     refused(world.app.put("/v1/customers/c", &json!({"app_account_token": "nope"})), 400, "malformed_request");
+    refused(world.admin.send("PUT", "/v1/admin/products/pro", ()), 400, "malformed_request");
     refused(world.app.get("/v1/customers/%FF"), 400, "malformed_request");
     refused(world.app.get("/v1/nothing"), 404, "not_found");
     refused(world.app.get("/v1/receipts"), 405, "method_not_allowed");

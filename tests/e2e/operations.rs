@@ -61,10 +61,11 @@ fn a_missing_or_malformed_setting_is_named() {
     world.server.settings.remove("bundle_id");
     world.restart();
     assert!(refused(world.try_submit("c", &transaction), 503, "setting_missing").contains("bundle_id"));
-    expect(world.app.get("/healthz"), 200);
+    assert!(expect(world.app.get("/healthz"), 200)["apple"].as_str().unwrap().contains("bundle_id"));
     world.sign_up("c");
 
-    for name in ["app_apple_id", "apple_root", "restore_policy", "retry_base_ms", "apple_receipt_url"] {
+    for name in ["app_apple_id", "apple_root", "restore_policy", "credits_since", "retry_base_ms", "apple_receipt_url"]
+    {
         world.server.settings = sound.clone();
         world.server.settings.insert(name.into(), "nonsense".into());
         world.restart();
@@ -101,8 +102,9 @@ fn instances_that_race_to_a_new_database_migrate_it_once() {
         server.restart().unwrap();
         let admin = server.admin();
         at_once(40, |index| {
-            let path = if index % 2 == 0 { "/v1/customers" } else { "/v1/admin/products" };
-            expect(admin.put(&format!("{path}/{index}"), &json!({})), 200)
+            let (path, body) =
+                [("/v1/customers", json!({})), ("/v1/admin/products", json!({"entitlements": []}))][index % 2].clone();
+            expect(admin.put(&format!("{path}/{index}"), &body), 200)
         });
         assert_eq!(admin.list("/v1/events").unwrap().len(), 20);
     }

@@ -2,7 +2,7 @@
 
 use harness::at_once;
 use sandbox::purchase;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     access::{next_period, period},
@@ -43,6 +43,7 @@ fn by_default_a_purchase_passed_round_unlocks_one_account() {
     let tokened = edited(&purchase::subscription("pro"), json!({"appAccountToken": world.sign_up("buyer")}));
     refused(world.try_submit("thief", &tokened), 409, "owned_by_another_customer");
     assert!(!world.has("thief", "pro"));
+    assert!(world.has("buyer", "pro"), "what the refused request proved counts for the buyer");
 }
 
 #[test]
@@ -74,4 +75,48 @@ fn a_lapsed_subscription_bought_again_belongs_to_the_new_tokens_customer() {
     world.submit("new", &again);
     assert!(world.has("new", "pro"));
     assert_eq!(world.entitlement("old", "pro")["active"], false);
+}
+
+#[test]
+fn a_subscription_that_changes_hands_ends_with_the_same_owners_in_every_order() {
+    let world = World::new();
+    // It goes from a to b. The cases are who buys it the third time, and whether a used a token.
+    for (case, (again, first_has_token)) in [("b", false), ("b", true), ("a", true)].into_iter().enumerate() {
+        for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+            let name = |who: &str| format!("{who}{case}{}{}", order[0], order[1]);
+            let bought_again = |before: &Value, who: &str, day: i64| {
+                let changes = json!({"purchaseDate": days_from_now(day), "transactionReason": "PURCHASE"});
+                edited(
+                    &edited(&next_period(before, day + 30), changes),
+                    json!({"appAccountToken": world.sign_up(&name(who))}),
+                )
+            };
+            let token = first_has_token.then(|| world.sign_up(&name("a")));
+            let first = edited(&period("pro", -200, -170), json!({"appAccountToken": token}));
+            let second = bought_again(&first, "b", -120);
+            let third = bought_again(&second, again, -40);
+            let later = [second, third.clone(), next_period(&third, 20)];
+            world.submit(&name("a"), &first);
+            order.iter().for_each(|index| world.notify(&later[*index], None));
+            assert_eq!(
+                ["a", "b"].map(|who| world.has(&name(who), "pro")),
+                [again == "a", again == "b"],
+                "{case} {order:?}"
+            );
+            world.submit(&name(again), &later[2]);
+        }
+    }
+}
+
+#[test]
+fn a_token_that_turns_up_late_corrects_an_inherited_owner() {
+    let world = World::new();
+    let first = period("pro", -90, -60);
+    world.submit("a", &first);
+    let again =
+        edited(&next_period(&first, 29), json!({"purchaseDate": days_from_now(-1), "transactionReason": "PURCHASE"}));
+    world.submit_legacy("b", &[first, again.clone()]);
+    world.notify(&edited(&again, json!({"appAccountToken": world.sign_up("b")})), None);
+    assert!(world.has("b", "pro") && !world.has("a", "pro"));
+    assert_eq!(world.events("purchase.transferred").len(), 1);
 }

@@ -54,6 +54,8 @@ pub const ROUTES: &[Route] = &[
 #[derive(Serialize, JsonSchema)]
 struct Health {
     status: &'static str,
+    /// `ready`, or the setting that receipts and notifications still need.
+    apple: String,
 }
 
 async fn drain(call: Call) -> Result<Reply, Stop> {
@@ -72,8 +74,9 @@ async fn drain(call: Call) -> Result<Reply, Stop> {
 async fn health(call: Call) -> Result<Reply, Stop> {
     call.node.configured::<ApiKeys>()?;
     call.node.configured::<BackOff>()?;
-    purchases::check_settings(&call.node)?;
-    call.node.read(|_| Ok(Reply::json(200, &Health { status: "ok" }))).await
+    let apple = purchases::check_settings(&call.node)?.unwrap_or_else(|| "ready".into());
+    call.node.read(|_| Ok(())).await?;
+    Ok(Reply::json(200, &Health { status: "ok", apple }))
 }
 
 async fn openapi() -> Result<Reply, Stop> {

@@ -76,7 +76,7 @@ pub fn announce(tx: &mut Tx, id: &str, history: &mut History) {
             Some(announced) if announced == share => continue,
             Some(announced) if announced > share => "purchase.refund_reversed",
             _ if share > 0 => "purchase.refunded",
-            _ if index > 0 && transaction.is_renewal != Some(false) => "purchase.renewed",
+            _ if transaction.is_renewal.unwrap_or(index > 0) => "purchase.renewed",
             _ => "purchase.granted",
         };
         tx.emit(kind, &Facts::new(id, transaction, owner));
@@ -92,10 +92,8 @@ pub fn announce(tx: &mut Tx, id: &str, history: &mut History) {
     }
 }
 
-pub fn transferred(tx: &mut Tx, id: &str, history: &History, from: CustomerNumber, to: CustomerNumber) {
-    if let Some((_, latest)) = history.timeline().iter().rfind(|(key, _)| history.periods[key].owner == Some(from)) {
-        tx.emit("purchase.transferred", &Facts { previous_customer: Some(from), ..Facts::new(id, latest, to) });
-    }
+pub fn transferred(tx: &mut Tx, id: &str, latest: &Transaction, from: CustomerNumber, to: CustomerNumber) {
+    tx.emit("purchase.transferred", &Facts { previous_customer: Some(from), ..Facts::new(id, latest, to) });
 }
 
 pub const PRESENTER: Presenter = Presenter { subject: "purchase", prefetch, present };

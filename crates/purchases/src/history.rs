@@ -71,6 +71,9 @@ pub struct History {
 pub struct Period {
     /// By transaction id.
     snapshots: BTreeMap<String, Snapshots>,
+    /// Who submitted it while it was no one's, or was given it by a transfer.
+    pub claimed_by: Option<CustomerNumber>,
+    /// As last worked out.
     pub owner: Option<CustomerNumber>,
     /// What the events have said, once they have said anything.
     pub announced_revoked_share: Option<u32>,
@@ -83,12 +86,15 @@ struct Snapshots {
     signed: Option<Transaction>,
     #[serde(skip_serializing_if = "Option::is_none")]
     legacy: Option<Transaction>,
+    /// Apple has signed a refund of it, whether or not that still stands.
+    was_refunded: bool,
 }
 
 impl History {
     pub fn add(&mut self, transaction: &Transaction, source: Source) {
         let period = self.periods.entry(period_key(transaction)).or_default();
         let snapshots = period.snapshots.entry(transaction.id.clone()).or_default();
+        snapshots.was_refunded |= source == Source::Signed && transaction.revoked_ms.is_some();
         match source {
             Source::Signed => keep_greatest(&mut snapshots.signed, transaction, newness),
             Source::LegacyReceipt => {
@@ -121,12 +127,15 @@ impl Period {
     /// A refund under any of the period's transaction ids holds, unless it was paid for again afterwards.
     fn state(&self) -> Option<Transaction> {
         let states: Vec<_> = self.snapshots.values().filter_map(Snapshots::state).collect();
-        let paid_again = |state: &Transaction| {
-            let later = |other: &Transaction| other.id != state.id && Some(other.purchased_ms) > state.revoked_ms;
-            state.revoked_ms.is_some() && states.iter().any(|other| other.revoked_ms.is_none() && later(other))
+        let paid_again = |refunded: &Transaction| {
+            let since_ms = refunded.revoked_ms.map(|ms| ms.max(refunded.purchased_ms));
+            since_ms.is_some_and(|ms| states.iter().any(|other| other.revoked_ms.is_none() && other.purchased_ms > ms))
         };
-        let standing = states.iter().filter(|state| !paid_again(state));
-        standing.max_by_key(|state| (revoked_share(state), state.revoked_ms.is_some(), state.signed_ms)).cloned()
+        let standing = || states.iter().filter(|state| !paid_again(state));
+        let newest =
+            standing().max_by_key(|state| (revoked_share(state), state.revoked_ms.is_some(), state.signed_ms))?;
+        // A restored copy bears the date of the restore, which must not restart the clock.
+        Some(Transaction { purchased_ms: standing().map(|state| state.purchased_ms).min()?, ..newest.clone() })
     }
 }
 
@@ -136,7 +145,10 @@ impl Snapshots {
         match (&self.signed, &self.legacy) {
             (Some(signed), Some(legacy)) if newness(legacy) > newness(signed) => Some(Transaction {
                 expires_ms: legacy.expires_ms.or(signed.expires_ms),
-                revoked_ms: signed.revoked_ms.or(legacy.revoked_ms),
+                // A receipt that was saved before a refund was reversed still shows the refund.
+                revoked_ms: signed
+                    .revoked_ms
+                    .or(legacy.revoked_ms.filter(|ms| !self.was_refunded || *ms > signed.signed_ms)),
                 signed_ms: legacy.signed_ms,
                 ..signed.clone()
             }),

@@ -54,7 +54,10 @@ impl Recording {
         let mut owners = BTreeSet::new();
         for transaction in presented {
             if let Some(period) = self.history.periods.get_mut(&period_key(transaction)) {
-                owners.insert(*period.owner.get_or_insert(customer));
+                if period.owner.is_none() {
+                    period.claimed_by = Some(customer);
+                }
+                owners.insert(period.owner.unwrap_or(customer));
             }
         }
         let has_some = owners.remove(&customer);
@@ -62,12 +65,11 @@ impl Recording {
             return Ok(has_some);
         }
         // What was paid for is first granted to its buyer, as it would be had Apple's notification come first.
+        self.assign_owners(tx)?;
         self.grant(tx)?;
-        for previous in owners {
-            events::transferred(tx, &self.id, &self.history, previous, customer);
-            let moved = self.history.periods.values_mut().filter(|period| period.owner == Some(previous));
-            moved.for_each(|period| period.owner = Some(customer));
-        }
+        let moved =
+            self.history.periods.values_mut().filter(|it| it.owner.is_some_and(|owner| owners.contains(&owner)));
+        moved.for_each(|period| period.claimed_by = Some(customer));
         Ok(true)
     }
 
@@ -89,14 +91,27 @@ impl Recording {
     }
 
     fn assign_owners(&mut self, tx: &mut Tx) -> Result<(), Fault> {
-        if self.history.periods.values().all(|period| period.owner.is_some()) {
-            return Ok(());
-        }
+        let timeline = self.history.timeline();
         let mut customers_by_token = BTreeMap::new();
-        for token in self.history.timeline().into_iter().filter_map(|(_, it)| it.app_account_token) {
-            customers_by_token.extend(AccountToken::load(tx, &token)?.customer.map(|customer| (token, customer)));
+        for token in timeline.iter().filter_map(|(_, it)| it.app_account_token.as_ref()) {
+            customers_by_token.extend(AccountToken::load(tx, token)?.customer.map(|owner| (token.clone(), owner)));
         }
-        ownership::assign(&mut self.history, &customers_by_token);
+        let before: Vec<_> = timeline.iter().map(|(key, _)| self.history.periods[key].owner).collect();
+        ownership::derive(&mut self.history, &customers_by_token);
+
+        let mut moves = BTreeMap::new();
+        for ((key, transaction), before) in timeline.iter().zip(before) {
+            let Some(period) = self.history.periods.get_mut(key) else { continue };
+            match (before.filter(|_| period.announced_revoked_share.is_some()), period.owner) {
+                (Some(from), Some(to)) if from != to => {
+                    moves.insert((from, to), transaction);
+                }
+                // Whoever turns out to own it is told of it afresh.
+                (Some(_), None) => period.announced_revoked_share = None,
+                _ => {}
+            }
+        }
+        moves.into_iter().for_each(|((from, to), latest)| events::transferred(tx, &self.id, latest, from, to));
         Ok(())
     }
 
@@ -104,7 +119,8 @@ impl Recording {
         // A player may buy thousands of packs, and reading their access must not load each one.
         if let [(_, only)] = &self.history.timeline()[..]
             && only.kind == ProductKind::Consumable
-            && catalogue::terms(tx, &only.product_id)?.is_some_and(|terms| terms.entitlements.is_empty())
+            && catalogue::terms(tx, &only.product_id)?
+                .is_some_and(|terms| terms.entitlements.is_empty() && !terms.credits.is_empty())
         {
             return Ok(());
         }

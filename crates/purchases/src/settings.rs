@@ -4,13 +4,14 @@ use appstore::{App, Root, Verifier};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use once::{Configured, Node, Problem, Settings, Timestamp};
 
-/// Checks every setting of this subject. Having no app is allowed: only the Apple routes need one.
-pub fn check_settings(node: &Node) -> Result<(), Problem> {
+/// Checks every setting of this subject. Having no app is allowed, and then the reason comes back.
+pub fn check_settings(node: &Node) -> Result<Option<String>, Problem> {
     node.configured::<Rules>()?;
     node.configured::<ReceiptService>()?;
-    node.configured::<Apple>()
-        .map(drop)
-        .or_else(|problem| (problem.code == "setting_missing").then_some(()).ok_or(problem))
+    match node.configured::<Apple>() {
+        Err(problem) if problem.code == "setting_missing" => Ok(Some(problem.detail)),
+        other => other.map(|_| None),
+    }
 }
 
 pub struct Apple {

@@ -78,6 +78,10 @@ async fn get(call: Call) -> Result<Reply, Stop> {
 
 async fn put(call: Call) -> Result<Reply, Stop> {
     let (id, terms) = (call.parsed::<Id>("product_id")?, call.json::<Terms>()?);
+    // An empty body would otherwise take the product's access away from all its buyers.
+    if terms == Terms::default() && call.json::<serde_json::Map<_, _>>()?.values().all(|field| field.is_null()) {
+        return Err(Problem::malformed("Say what the product gives: `entitlements`, `credits` or both.").into());
+    }
     check(&terms)?;
     let rules = call.node.configured()?;
     let product = Product { id: id.into(), terms: Some(Json(terms)) };

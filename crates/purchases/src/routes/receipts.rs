@@ -104,10 +104,12 @@ impl Command for GrantSigned {
         let customer = customer::find_or_create(tx, &self.customer_id)?;
         let mut recording = Recording::open(tx, purchase_id_of(&self.transaction), &self.rules)?;
         recording.add(tx, &self.transaction, Source::Signed)?;
-        if !recording.claim(tx, &[&self.transaction], customer)? {
-            return Err(owned_by_another().into());
-        }
+        let is_theirs = recording.claim(tx, &[&self.transaction], customer)?;
         recording.save(tx)?;
+        if !is_theirs {
+            // As a reply and not a refusal, it keeps what Apple signed, which may be news to the owner.
+            return Ok(owned_by_another().into());
+        }
         if tx.get::<Receipt>(&self.id)?.is_none() {
             let (id, state, proof) = (self.id.clone(), Json(State::Confirmed), Some(self.payload.clone()));
             tx.put(Receipt { id, customer, state, proof, pending_digest: None, created_at: tx.now() });

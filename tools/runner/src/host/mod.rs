@@ -2,6 +2,7 @@
 
 mod key_value;
 mod outbound;
+mod postgres;
 mod read_timeout;
 mod sqlite;
 
@@ -27,6 +28,7 @@ mod bindings {
         // Synchronous to the guest, whose whole instance waits, but not to the host's threads.
         imports: { default: async | trappable },
         with: {
+            "spin:postgres/postgres.connection": super::postgres::Connection,
             "spin:sqlite/sqlite.connection": super::sqlite::Connection,
             "wasi:keyvalue/store.bucket": super::key_value::Bucket,
         },
@@ -42,6 +44,7 @@ const MAX_RESULT_BYTES: usize = 128 << 20;
 pub struct Services {
     databases: BTreeMap<String, Location>,
     stores: BTreeMap<String, key_value::Bucket>,
+    postgres: postgres::Pools,
     /// Set once the components are loaded, which is before any of them runs.
     pub dispatcher: OnceLock<Arc<Dispatcher>>,
 }
@@ -49,11 +52,12 @@ pub struct Services {
 impl Services {
     pub fn new(storage: Storage) -> Self {
         let stores = storage.stores.into_iter().map(|label| (label, Default::default())).collect();
-        Self { databases: storage.databases, stores, dispatcher: OnceLock::new() }
+        Self { databases: storage.databases, stores, postgres: Default::default(), dispatcher: OnceLock::new() }
     }
 }
 
-/// The host's side of one instance. Dropping it closes the instance's connections and rolls back their transactions.
+/// The host's side of one instance. Dropping it closes the instance's SQLite connections, which rolls back their
+/// transactions, and gives its PostgreSQL connections back to the pool, which does not.
 pub struct Guest {
     component: Arc<Component>,
     services: Arc<Services>,
@@ -62,6 +66,7 @@ pub struct Guest {
     http: WasiHttpCtx,
     outbound: Outbound,
     open_connections: usize,
+    borrowed_connections: usize,
     open_buckets: usize,
 }
 
@@ -75,6 +80,7 @@ impl Guest {
             http: WasiHttpCtx::new(),
             outbound: Outbound::new(component.clone(), services.clone()),
             open_connections: 0,
+            borrowed_connections: 0,
             open_buckets: 0,
         };
         Store::new(engine, guest)

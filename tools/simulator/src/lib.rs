@@ -1,0 +1,18 @@
+//! Runs the product's real handlers, tasks and SQL in one thread, with everything else drawn from a seed.
+//!
+//! `work` sends requests into a `world` that injects faults and keeps a `history`. Afterwards the `judge` looks for
+//! an order of those requests in which the `model` gives the same replies and events.
+
+mod executor;
+mod history;
+mod judge;
+mod message;
+mod model;
+mod pattern;
+mod random;
+mod run;
+pub mod sweep;
+mod work;
+mod world;
+
+pub use run::{Report, Weather, run};

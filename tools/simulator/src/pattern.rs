@@ -1,0 +1,76 @@
+//! The model cannot know the ids and words that the product will choose, so its JSON has holes.
+//!
+//! | In a pattern | Matches |
+//! |---|---|
+//! | `"*"` | Anything |
+//! | `"~name"` | Any text, but the same each time |
+//! | `"?name"` | Any text, but the same each time, and no other name's |
+//! | `null` | Null, or a field that is absent |
+
+use std::{collections::BTreeMap, rc::Rc};
+
+use serde_json::Value;
+
+pub const ANY: &str = "*";
+
+/// What each hole has turned out to be.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Names(Rc<BTreeMap<Rc<str>, Rc<str>>>);
+
+impl Names {
+    /// The rest of the name of a hole that starts with `prefix` and stands for `text`.
+    pub fn find(&self, prefix: &str, text: &str) -> Option<&str> {
+        self.0.iter().filter(|(_, known)| ***known == *text).find_map(|(hole, _)| hole.strip_prefix(prefix))
+    }
+
+    /// Fills holes as it goes, so the names are spoilt if it fails.
+    pub fn fit(&mut self, pattern: &Value, actual: &Value) -> bool {
+        match (pattern, actual) {
+            (Value::String(any), _) if any == ANY => true,
+            (Value::String(hole), Value::String(text)) if hole.starts_with(['?', '~']) => self.fill(hole, text),
+            (Value::Array(patterns), Value::Array(items)) => {
+                patterns.len() == items.len() && patterns.iter().zip(items).all(|(it, item)| self.fit(it, item))
+            }
+            (Value::Object(patterns), Value::Object(fields)) => {
+                fields.keys().all(|name| patterns.contains_key(name))
+                    && patterns.iter().all(|(name, it)| self.fit(it, &actual[name]))
+            }
+            _ => pattern == actual,
+        }
+    }
+
+    fn fill(&mut self, hole: &str, text: &str) -> bool {
+        if let Some(known) = self.0.get(hole) {
+            return **known == *text;
+        }
+        let taken = hole.starts_with('?') && self.find("?", text).is_some();
+        Rc::make_mut(&mut self.0).insert(hole.into(), text.into());
+        !taken
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn fits(pattern: Value, actual: Value) -> bool {
+        Names::default().fit(&pattern, &actual)
+    }
+
+    #[test]
+    fn a_hole_keeps_its_first_text_and_an_id_is_not_shared() {
+        assert!(fits(json!(["?a", "?a", "~b", "~c"]), json!(["x", "x", "y", "y"])));
+        assert!(!fits(json!(["~a", "~a"]), json!(["x", "y"])));
+        assert!(!fits(json!(["?a", "?b"]), json!(["x", "x"])));
+    }
+
+    #[test]
+    fn nothing_may_be_missing_or_extra() {
+        assert!(fits(json!({"a": 1, "b": null}), json!({"a": 1})));
+        assert!(!fits(json!({"a": 1, "b": 2}), json!({"a": 1})));
+        assert!(!fits(json!({"a": 1}), json!({"a": 1, "b": 2})));
+        assert!(!fits(json!([1]), json!([1, 1])));
+    }
+}

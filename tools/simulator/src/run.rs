@@ -1,0 +1,99 @@
+//! One run from start to verdict.
+
+use std::{
+    cell::{Cell, RefCell},
+    fmt,
+    rc::Rc,
+};
+
+use crate::{
+    history::History,
+    judge::judge,
+    message::Reply,
+    model::Model,
+    random::Random,
+    work::{Clients, events},
+    world::{
+        Setup, World,
+        faults::{self, Rates},
+        network,
+    },
+};
+
+/// Long enough for a lease to lapse and its first worker to come back.
+const STORM_MS: i64 = 50_000;
+/// The longest pause, and then the longest back-off or the life of a token.
+const SETTLE_MS: i64 = 120_000;
+/// The one counter that is meant to stay.
+const BATON: &str = "drain-baton";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weather {
+    /// Clients race and retry and the clock steps, but nothing fails.
+    Calm,
+    Stormy,
+}
+
+/// It prints as the run's history.
+pub struct Report {
+    pub failure: Option<String>,
+    /// What the last reads found, after the faults had stopped.
+    pub(crate) audit: Vec<Rc<Reply>>,
+    history: History,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}", self.history)?;
+        self.failure.as_ref().map_or(Ok(()), |failure| writeln!(out, "FAILED {failure}"))
+    }
+}
+
+pub fn run(seed: u64, weather: Weather) -> Report {
+    let random = Random::new(seed);
+    let setup = Setup {
+        instances_a_component: random.pick(&[1, 2, 2, 3]),
+        environment: if random.one_in(5) { random.pick(&["Production", "Production", "Sandbox"]) } else { "Xcode" },
+        restore_policy: random.pick(&["keep", "transfer"]),
+    };
+    let rates = if weather == Weather::Calm { Rates { clock: 4, ..Rates::default() } } else { Rates::draw(&random) };
+    let world = World::new(setup, random);
+    world.note(format!("seed {seed}: {setup:?}, one in {rates:?}"));
+    world.faults.rates.set(rates);
+    play(&world, SETTLE_MS, async |clients| {
+        let world = &clients.world;
+        clients.open().await;
+        let (count, began_ms) = (world.random.between(2, 6), world.executor.elapsed_ms());
+        let acting = Rc::new(Cell::new(count));
+        for _ in 0..count {
+            let (clients, acting) = (clients.clone(), acting.clone());
+            world.executor.spawn(None, async move {
+                clients.act(60 / count as usize).await;
+                acting.update(|count| count - 1);
+            });
+        }
+        let goes_on = || acting.get() > 0 || world.executor.elapsed_ms() < began_ms + STORM_MS;
+        futures::future::join(faults::storm(world, goes_on), events::follow(&clients, || acting.get() > 0)).await;
+    })
+}
+
+/// Runs a script, gives the product `settle_ms` to finish its work, reads everything back and judges it all.
+pub(crate) fn play(world: &Rc<World>, settle_ms: i64, script: impl AsyncFnOnce(Rc<Clients>) + 'static) -> Report {
+    let (clients, audit) = (Clients::new(world), Rc::new(RefCell::new(None)));
+    let (found, ticking) = (audit.clone(), audit.clone());
+    world.executor.spawn(None, network::tick(world.clone(), move || ticking.borrow().is_none()));
+    world.executor.spawn(None, async move {
+        let world = &clients.world;
+        script(clients.clone()).await;
+        world.executor.sleep(settle_ms).await;
+        if let Some(name) = world.tokens.borrow().keys().find(|name| *name != BATON) {
+            world.violate(format!("the token {name} was left behind"));
+        }
+        world.note("the audit begins");
+        found.replace(Some(clients.audit().await));
+    });
+    world.run();
+    let (history, violation) = (world.history.take(), world.violation.take());
+    let failure = violation.or_else(|| judge(&history, Model::new(&world.setup)).err());
+    Report { failure, audit: audit.take().unwrap_or_default(), history }
+}

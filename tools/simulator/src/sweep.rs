@@ -1,0 +1,101 @@
+//! For one kind of request: strikes its first port call, then its second, and so on through the work that it sets off.
+//! The client retries, and each run must end as the clean one did.
+
+use std::{cell::RefCell, rc::Rc};
+
+use serde_json::{Value, json};
+
+use crate::{
+    Report,
+    message::{Request, text},
+    random::Random,
+    run::play,
+    work::{Clients, Sample},
+    world::{
+        Setup, World,
+        faults::{Blow, Port},
+    },
+};
+
+const SETUP: Setup = Setup { instances_a_component: 1, environment: "Xcode", restore_policy: "keep" };
+/// Calls are counted for this long, which covers the tasks that a request starts and ends before the first tick.
+const COUNTING_MS: i64 = 4_000;
+/// One fault can cost a lease, or leave a waiter's token for its minute.
+const SETTLE_MS: i64 = 70_000;
+
+struct Trial {
+    report: Report,
+    calls: Vec<Port>,
+    /// The reply that the client ended with, and then the audit's.
+    outcome: Vec<Value>,
+}
+
+pub fn kinds() -> Vec<&'static str> {
+    samples(&Clients::new(&World::new(SETUP, Random::new(0)))).map(|sample| sample.name).collect()
+}
+
+/// Returns how many faults were tried, or the history of the first that mattered.
+pub fn sweep(kind: &'static str) -> Result<usize, String> {
+    let clean = trial(kind, None);
+    if clean.report.failure.is_some() {
+        return Err(format!("{}in the clean run of {kind:?}", clean.report));
+    }
+    let aims = clean.calls.iter().enumerate().flat_map(|(place, port)| port.blows().iter().map(move |it| (place, *it)));
+    for (place, blow) in aims.clone() {
+        let Trial { report, outcome, .. } = trial(kind, Some((place, blow)));
+        let context = format!("when {kind:?} {blow} port call {place}");
+        if report.failure.is_some() {
+            return Err(format!("{report}{context}"));
+        }
+        if outcome != clean.outcome {
+            let same = outcome.iter().zip(&clean.outcome).take_while(|(struck, clean)| struck == clean).count();
+            let (struck, clean) = (json!(outcome.get(same)), json!(clean.outcome.get(same)));
+            return Err(format!("{report}FAILED {context}\n  it ends with      {struck}\n  the clean run has {clean}"));
+        }
+    }
+    Ok(aims.count())
+}
+
+fn samples(clients: &Clients) -> impl Iterator<Item = Sample> {
+    clients.subjects.iter().flat_map(|subject| subject.samples(clients))
+}
+
+/// Every trial has the same seed, so it is the clean run up to its one fault.
+fn trial(kind: &'static str, aim: Option<(usize, Blow)>) -> Trial {
+    let (world, seen) = (World::new(SETUP, Random::new(0)), Rc::new(RefCell::new((Value::Null, Vec::new()))));
+    let noted = seen.clone();
+    let report = play(&world, SETTLE_MS, async move |clients| {
+        let Sample { before, request, .. } =
+            samples(&clients).find(|it| it.name == kind).expect("it is one of `kinds`");
+        let (world, mut id) = (&clients.world, Value::Null);
+        for request in before {
+            id = clients.ask(request).await.body["id"].clone();
+        }
+        world.faults.aim.set(aim);
+        world.faults.counted.replace(Some(Vec::new()));
+        let count = async {
+            world.executor.sleep(COUNTING_MS).await;
+            world.faults.counted.take().unwrap_or_default()
+        };
+        let request = Request { target: request.target.replace("{id}", text(&id)), ..request };
+        let (reply, calls) = futures::future::join(clients.ask(request), count).await;
+        // The status may differ, since a PUT that had landed is 200 and not 201. The judge has checked it.
+        noted.replace((reply.body.clone(), calls));
+    });
+    let (reply, calls) = seen.take();
+    let outcome = [&reply].into_iter().chain(report.audit.iter().map(|reply| &reply.body)).map(masked).collect();
+    Trial { report, calls, outcome }
+}
+
+/// Without what a retry may rightly change: times, and ids that are drawn at random.
+fn masked(value: &Value) -> Value {
+    let is_uuid = |text: &str| text.len() == 36 && text.matches('-').count() == 4;
+    match value {
+        Value::String(it) if is_uuid(it) || it.starts_with("evt_") || it.parse::<jiff::Timestamp>().is_ok() => {
+            json!("…")
+        }
+        Value::Array(items) => items.iter().map(masked).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, field)| (name, masked(field))).collect(),
+        other => other.clone(),
+    }
+}

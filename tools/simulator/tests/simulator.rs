@@ -1,0 +1,39 @@
+use simulator::{Weather, run, sweep};
+
+fn assert_pass(seeds: std::ops::Range<u64>, weather: Weather) {
+    for seed in seeds {
+        let report = run(seed, weather);
+        assert!(report.failure.is_none(), "{report}seed {seed}, {weather:?}");
+    }
+}
+
+#[test]
+fn every_reply_and_balance_is_the_models_under_faults() {
+    assert_pass(0..40, Weather::Stormy);
+}
+
+#[test]
+fn every_reply_and_balance_is_the_models_with_only_races_retries_and_clock_steps() {
+    assert_pass(0..20, Weather::Calm);
+}
+
+/// In two processes, so that it also shows that nothing rests on the signing keys or the order of a hash map.
+#[test]
+fn a_seed_gives_the_same_history_twice() {
+    let mut signed = 0;
+    for seed in 0..8 {
+        let here = run(seed, Weather::Stormy).to_string();
+        let there = std::process::Command::new(env!("CARGO_BIN_EXE_simulator")).arg(format!("--seed={seed}")).output();
+        assert!(here.as_bytes() == there.unwrap().stdout, "seed {seed} ran in two ways");
+        signed += usize::from(!here.contains("Xcode"));
+    }
+    assert!(signed > 0, "none of these seeds uses signatures");
+}
+
+#[test]
+fn a_fault_at_any_port_call_and_a_retry_end_as_the_clean_run_does() {
+    for kind in sweep::kinds() {
+        let faults = sweep::sweep(kind).unwrap_or_else(|history| panic!("{history}"));
+        assert!(faults > 0, "{kind} made no port calls");
+    }
+}

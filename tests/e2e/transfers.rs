@@ -189,7 +189,7 @@ fn reversals_never_pass_the_original() {
 #[test]
 fn one_row_that_the_database_rejects_fails_no_neighbour() {
     let world = World::with_accounts();
-    let trap = "CREATE TRIGGER trap BEFORE INSERT ON transfers WHEN NEW.reference = 'bad' BEGIN SELECT RAISE(ABORT, 'no'); END";
+    let trap = "CREATE TRIGGER trap BEFORE INSERT ON transfers WHEN NEW.reference = 'bad' BEGIN SELECT RAISE(ABORT, 'constraint failed'); END";
     world.database().execute_batch(trap).unwrap();
     let body = |index| edited(&pay("a", "b", 1), json!({"reference": if index % 4 == 0 { "bad" } else { "good" }}));
     let statuses = at_once(64, |index| world.try_transfer(&body(index)).unwrap().status);

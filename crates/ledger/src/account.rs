@@ -14,7 +14,7 @@ once::surrogate! {
 }
 
 once::row! {
-    pub struct Account in "accounts" {
+    pub struct Account in "accounts" [customer_id] {
         id: String,
         number: AccountNumber,
         asset: String,
@@ -118,8 +118,12 @@ pub fn open_purchase_account(tx: &mut Tx, asset: &Asset) -> Result<AccountId, Fa
     Ok(id)
 }
 
+pub fn want_balances(tx: &mut Tx, customer_id: &String) {
+    tx.want_found::<Account>(customer_id);
+}
+
 /// By asset.
 pub fn balances_of_customer(tx: &mut Tx, customer_id: &String) -> Result<BTreeMap<String, i64>, Fault> {
-    let accounts = tx.find::<Account>("customer_id", customer_id)?;
+    let accounts = tx.find::<Account>(customer_id)?;
     Ok(accounts.into_iter().map(|account| (account.asset, account.balance)).collect())
 }

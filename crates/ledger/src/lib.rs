@@ -13,7 +13,7 @@ mod reversal;
 pub mod routes;
 mod transfer;
 
-pub use account::{balances_of_customer, open_purchase_account, want_account};
+pub use account::{balances_of_customer, open_purchase_account, want_account, want_balances};
 pub use amount::Amount;
 pub use events::{ACCOUNT_EVENTS, TRANSFER_EVENTS};
 pub use names::{AccountId, Asset};

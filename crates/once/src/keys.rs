@@ -86,6 +86,10 @@ impl<C: Command<Output = Reply>> Command for Keyed<C> {
         Some(format!("key:{}", self.0.name))
     }
 
+    fn weight(&self) -> usize {
+        self.1.weight()
+    }
+
     fn prefetch(&self, tx: &mut Tx) {
         self.0.prefetch(tx);
         self.1.prefetch(tx);

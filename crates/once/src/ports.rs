@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use futures::future::LocalBoxFuture;
 
-use crate::{Fault, Timestamp, store::Value};
+use crate::{
+    Fault, Timestamp,
+    store::{Dialect, Value},
+};
 
 pub type Request = http::Request<Vec<u8>>;
 pub type Response = http::Response<Vec<u8>>;
@@ -28,9 +31,11 @@ pub trait Host {
     fn send(&self, request: Request) -> LocalBoxFuture<'static, Result<Response, Unknown>>;
 }
 
-/// One connection. It is synchronous, so nothing can await inside a transaction.
+/// One connection. It is synchronous, so nothing can await inside a transaction. Dropping it rolls back.
 pub trait Sql {
-    /// Runs one statement, whose parameters are `?1`, `?2` and so on.
+    fn dialect(&self) -> &'static dyn Dialect;
+
+    /// Runs one statement, whose parameters are `?1`, `?2` and so on. A broken constraint is [`Fault::Rejected`].
     fn execute(&self, statement: &str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>, Fault>;
 }
 

@@ -77,6 +77,16 @@ pub fn find_or_create(tx: &mut Tx, id: &Id) -> Result<CustomerNumber, Fault> {
     Ok(number)
 }
 
+/// Asks for all that showing a customer takes.
+pub fn prefetch(tx: &mut Tx, id: &Id) {
+    ledger::want_balances(tx, id);
+    let Some(customer) = tx.peek::<CustomerId>(id).and_then(|name| tx.peek::<Customer>(&name.customer)) else { return };
+    for id in customer.purchases.iter() {
+        let timeline = tx.peek::<Purchase>(id).map(|purchase| purchase.history.timeline()).unwrap_or_default();
+        timeline.iter().for_each(|(_, period)| tx.want::<Product>(&period.product_id));
+    }
+}
+
 /// An unknown customer is one who has nothing.
 pub fn view_by_id(tx: &mut Tx, id: &Id) -> Result<CustomerView, Fault> {
     match find(tx, id)? {

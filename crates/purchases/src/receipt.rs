@@ -9,7 +9,7 @@ use uuid::Uuid;
 use crate::customer::{self, CustomerNumber, CustomerView};
 
 once::row! {
-    pub struct Receipt in "receipts" {
+    pub struct Receipt in "receipts" [pending_digest] {
         id: String,
         customer: CustomerNumber,
         state: Json<State>,

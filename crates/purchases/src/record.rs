@@ -18,8 +18,10 @@ use crate::{
 pub fn prefetch(tx: &mut Tx, transaction: &Transaction) {
     tx.want::<Purchase>(&purchase_id_of(transaction));
     tx.want::<Product>(&transaction.product_id);
-    if let Some(token) = &transaction.app_account_token {
-        tx.want::<AccountToken>(token);
+    if let Some(token) = &transaction.app_account_token
+        && let Some(customer) = tx.peek::<AccountToken>(token).and_then(|token| token.customer)
+    {
+        tx.want::<Customer>(&customer);
     }
 }
 

@@ -1,9 +1,9 @@
 //! The clock, randomness, settings and log of a Spin instance.
 
 use std::{
-    cell::RefCell,
+    cell::{OnceCell, RefCell},
     collections::BTreeMap,
-    io::Write,
+    rc::Rc,
     time::{SystemTime, UNIX_EPOCH},
 };
 
@@ -13,13 +13,15 @@ use once::{
     ports::{Host, Request, Response, Sql, Tokens, Unknown},
 };
 
-use crate::{bindings::wasi::config, http_io, sqlite::Sqlite, tokens::KeyValue};
+use crate::{bindings::wasi::config, http_io, log::Log, postgres::Postgres, sqlite::Sqlite, tokens::KeyValue};
 
 #[derive(Default)]
 pub struct Spin {
-    tokens: KeyValue,
+    tokens: Rc<KeyValue>,
+    database_url: OnceCell<String>,
     /// Fetched in bulk, since each call to the host has a price.
     entropy: RefCell<Vec<u64>>,
+    log: Log,
 }
 
 impl Host for Spin {
@@ -28,7 +30,10 @@ impl Host for Spin {
     }
 
     fn sleep(&self, ms: i64) -> LocalBoxFuture<'static, ()> {
-        Box::pin(wasip3::clocks::monotonic_clock::wait_for(ms.max(0) as u64 * 1_000_000))
+        if ms <= 0 {
+            return Box::pin(wit_bindgen::yield_async());
+        }
+        Box::pin(wasip3::clocks::monotonic_clock::wait_for(ms as u64 * 1_000_000))
     }
 
     fn random(&self) -> u64 {
@@ -49,8 +54,7 @@ impl Host for Spin {
     }
 
     fn log(&self, line: &str) {
-        // One write, so that lines from several instances do not mix. A closed log must not fail a request.
-        let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+        self.log.add(line);
     }
 
     fn settings(&self) -> Result<BTreeMap<String, String>, Fault> {
@@ -59,11 +63,18 @@ impl Host for Spin {
     }
 
     fn connect(&self) -> Result<Box<dyn Sql>, Fault> {
-        Ok(Box::new(Sqlite::open()?))
+        if self.database_url.get().is_none() {
+            let url = self.settings()?.remove("database_url").unwrap_or_default();
+            self.database_url.get_or_init(|| url.trim().into());
+        }
+        match self.database_url.get().filter(|url| !url.is_empty()) {
+            Some(url) => Ok(Box::new(Postgres::open(url, self.tokens.clone(), self.now())?)),
+            None => Ok(Box::new(Sqlite::open()?)),
+        }
     }
 
     fn tokens(&self) -> &dyn Tokens {
-        &self.tokens
+        &*self.tokens
     }
 
     fn send(&self, request: Request) -> LocalBoxFuture<'static, Result<Response, Unknown>> {

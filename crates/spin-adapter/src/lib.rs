@@ -2,6 +2,8 @@
 
 mod host;
 mod http_io;
+mod log;
+mod postgres;
 mod sqlite;
 mod tokens;
 
@@ -17,6 +19,8 @@ mod bindings {
 }
 
 thread_local! {
+    /// Each request in progress holds a copy.
+    static RUNNING: Rc<()> = Rc::new(());
     static NODE: OnceCell<Rc<Node>> = const { OnceCell::new() };
 }
 
@@ -26,6 +30,12 @@ pub async fn handle(
     migrations: &'static [Migration],
 ) -> Result<Response, ErrorCode> {
     let node = NODE.with(|node| node.get_or_init(|| Node::new(Rc::new(host::Spin::default()), migrations)).clone());
+    let running = RUNNING.with(Rc::clone);
+    // Spin sends nothing more to an instance under backpressure, and drops it when it is idle. At any moment but the
+    // entry of a lone request, another may have been accepted already, and that one would never start.
+    if Rc::strong_count(&running) == 2 && node.is_surplus() {
+        wit_bindgen::backpressure_inc();
+    }
     let (parts, mut body) = http_io::receive(request)?;
     let response = once::web::serve(&node, routes, parts, async |limit| body.read(limit).await).await;
     body.discard().await;

@@ -1,6 +1,10 @@
 //! Spin's synchronous SQLite interface. The asynchronous one reports a failed COMMIT as a success.
 
-use once::{Fault, ports::Sql, store::Value};
+use once::{
+    Fault,
+    ports::Sql,
+    store::{self, Dialect, Value},
+};
 
 use crate::bindings::spin::sqlite::sqlite::{self, Connection, Error};
 
@@ -13,6 +17,10 @@ impl Sqlite {
 }
 
 impl Sql for Sqlite {
+    fn dialect(&self) -> &'static dyn Dialect {
+        &store::Sqlite
+    }
+
     fn execute(&self, statement: &str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>, Fault> {
         let parameters: Vec<_> = parameters.into_iter().map(to_spin).collect();
         let result = self.0.execute(statement, &parameters).map_err(fault)?;
@@ -41,6 +49,7 @@ fn fault(error: Error) -> Fault {
     match error {
         // Spin passes on only SQLite's words, not its code.
         Error::Io(cause) if cause.contains("database is locked") => Fault::Busy,
+        Error::Io(cause) if cause.contains("constraint") => Fault::Rejected(cause),
         Error::Io(cause) => Fault::Storage(cause),
         other => Fault::Storage(other.to_string()),
     }

@@ -53,6 +53,8 @@ impl Up {
             }
         };
         host.envs(variables).args(["--listen", &self.listen.to_string()]).arg("--state-dir").arg(state_dir);
+        // Instances that live longer and take more requests at once commit larger groups.
+        host.args(["--max-instance-reuse-count", "10000", "--max-instance-concurrent-reuse-count", "64"]);
         host.arg("--from").arg(self.project.join("spin.toml"));
         host.arg("--runtime-config-file").arg(self.project.join("runtime-config.toml"));
         Err(host.exec()).with_context(|| format!("cannot start {}", host.get_program().display()))

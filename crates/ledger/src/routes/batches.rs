@@ -86,6 +86,10 @@ fn item(json: &[u8]) -> Result<Item, Problem> {
 impl Command for MakeTransfers {
     type Output = Reply;
 
+    fn weight(&self) -> usize {
+        self.0.len()
+    }
+
     fn prefetch(&self, tx: &mut Tx) {
         for Item { key, transfer } in self.0.iter().flatten() {
             key.iter().for_each(|key| key.prefetch(tx));

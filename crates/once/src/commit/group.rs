@@ -2,13 +2,17 @@
 
 use std::{
     cell::{Cell, RefCell},
+    collections::BTreeSet,
     rc::Rc,
 };
 
 use futures::channel::oneshot;
 
-use super::{Command, tokens::Claims};
+use super::{Command, tokens::Claims, traffic::Traffic};
 use crate::{Fault, Node, Stop, Timestamp, Tx, limits::LOCK_WAIT_MS, outbox, store::Mode};
+
+const TOKENS_A_GROUP: usize = 2;
+const GROUP_WEIGHT: usize = 5_000;
 
 #[derive(Default)]
 struct Queue {
@@ -20,13 +24,14 @@ struct Member {
     work: Box<dyn Work>,
     /// Taken when it is claimed.
     token: Option<String>,
+    weight: usize,
     deadline: Timestamp,
 }
 
 /// A command with its type erased.
 trait Work {
     fn prefetch(&self, tx: &mut Tx);
-    fn decide(&mut self, tx: &mut Tx);
+    fn decide(&self, tx: &mut Tx);
     fn answer(self: Box<Self>, commit: Result<(), Fault>);
     /// Tells the caller that a duplicate holds the token.
     fn turn_away(self: Box<Self>);
@@ -34,7 +39,7 @@ trait Work {
 
 struct Typed<C: Command> {
     command: Rc<C>,
-    outcome: Option<Result<C::Output, Stop>>,
+    outcome: Cell<Option<Result<C::Output, Stop>>>,
     caller: oneshot::Sender<Option<Result<C::Output, Stop>>>,
 }
 
@@ -43,14 +48,14 @@ impl<C: Command> Work for Typed<C> {
         self.command.prefetch(tx);
     }
 
-    fn decide(&mut self, tx: &mut Tx) {
-        self.outcome = Some(tx.attempt(|tx| self.command.decide(tx)));
+    fn decide(&self, tx: &mut Tx) {
+        self.outcome.set(Some(tx.attempt(|tx| self.command.decide(tx))));
     }
 
     fn answer(self: Box<Self>, commit: Result<(), Fault>) {
         let Self { outcome, caller, .. } = *self;
         // A caller that has gone away learns the outcome from its retry.
-        let _ = caller.send(commit.map_or_else(|fault| Some(Err(fault.into())), |()| outcome));
+        let _ = caller.send(commit.map_or_else(|fault| Some(Err(fault.into())), |()| outcome.take()));
     }
 
     fn turn_away(self: Box<Self>) {
@@ -66,8 +71,9 @@ pub async fn join<C: Command>(
 ) -> Option<Result<C::Output, Stop>> {
     let (caller, outcome) = oneshot::channel();
     let queue = node.state::<Queue>();
-    let work = Box::new(Typed { command, outcome: None, caller });
-    queue.waiting.borrow_mut().push(Member { work, token, deadline: node.now().plus_ms(LOCK_WAIT_MS) });
+    let weight = command.weight();
+    let work = Box::new(Typed { command, outcome: Cell::new(None), caller });
+    queue.waiting.borrow_mut().push(Member { work, token, weight, deadline: node.now().plus_ms(LOCK_WAIT_MS) });
     if !queue.has_leader.replace(true) {
         node.host.spawn(Box::pin(lead(node.clone(), Leadership(queue))));
     }
@@ -84,36 +90,63 @@ impl Drop for Leadership {
     }
 }
 
-/// A lone command commits at once. Under load the lock is taken, and the group grows while it waits its turn.
+/// Commits what is waiting, and what arrives while the lock is another's, until no one is left.
 async fn lead(node: Rc<Node>, leadership: Leadership) {
-    let (mut group, mut claims) = (Vec::new(), Claims::default());
-    let mut tries = 0;
-    loop {
-        for mut member in leadership.0.waiting.take() {
-            match member.token.take() {
-                Some(token) if !claims.claim(&node, &token) => member.work.turn_away(),
-                _ => group.push(member),
-            }
-        }
-        group = commit(&node, group);
-        let now = node.now();
-        group.extract_if(.., |member| member.deadline <= now).for_each(|late| late.work.answer(Err(Fault::Busy)));
-        if group.is_empty() {
-            return claims.release(&node);
-        }
-        tries += 1;
-        node.host.sleep(1 + (node.host.random() % tries.min(4)) as i64).await;
+    if let Some(ms) = node.state::<Traffic>().gather_ms(node.now()) {
+        node.host.sleep(ms).await;
     }
+    let mut claims = Claims::default();
+    loop {
+        let mut group = leadership.0.waiting.take();
+        claim_tokens(&node, &mut group, &mut claims);
+        let later = group.split_off(fitting(&group));
+        let mut waiting = commit(&node, group);
+        waiting.extend(later);
+        let now = node.now();
+        waiting.extract_if(.., |member| member.deadline <= now).for_each(|late| late.work.answer(Err(Fault::Busy)));
+        if waiting.is_empty() {
+            break;
+        }
+        leadership.0.waiting.replace(waiting);
+        node.host.sleep(1).await;
+    }
+    drop(leadership);
+    // The replies go out first.
+    node.host.sleep(0).await;
+    claims.release(&node);
+}
+
+/// A storm of duplicates has few tokens among many members. Where the members differ, claiming for each would cost
+/// more than letting the transaction find the odd duplicate.
+fn claim_tokens(node: &Node, group: &mut Vec<Member>, claims: &mut Claims) {
+    let mut tokens: BTreeSet<_> = group.iter().filter_map(|member| member.token.clone()).collect();
+    if tokens.len() <= TOKENS_A_GROUP {
+        tokens.retain(|token| !claims.claim(node, token));
+        let duplicate = |member: &mut Member| member.token.as_ref().is_some_and(|token| tokens.contains(token));
+        group.extract_if(.., duplicate).for_each(|member| member.work.turn_away());
+    }
+    group.iter_mut().for_each(|member| member.token = None);
+}
+
+/// How many members go in one transaction. Other instances are waiting for the lock.
+fn fitting(members: &[Member]) -> usize {
+    let mut weight = 0;
+    let full = members.iter().position(|member| {
+        weight += member.weight;
+        weight >= GROUP_WEIGHT
+    });
+    full.map_or(members.len(), |last| last + 1)
 }
 
 /// Answers the group, and returns those who must wait because the lock was taken.
-fn commit(node: &Rc<Node>, mut group: Vec<Member>) -> Vec<Member> {
+fn commit(node: &Rc<Node>, group: Vec<Member>) -> Vec<Member> {
     if group.is_empty() {
         return group;
     }
-    let committed = node.database.transact(Mode::Write, |tx| {
-        group.iter().for_each(|member| member.work.prefetch(tx));
-        group.iter_mut().for_each(|member| member.work.decide(tx));
+    let prefetch = |tx: &mut Tx| group.iter().for_each(|member| member.work.prefetch(tx));
+    let committed = node.database.transact(Mode::Write, &prefetch, |tx| {
+        group.iter().for_each(|member| member.work.decide(tx));
+        node.state::<Traffic>().note(tx.now(), tx.head.commits, group.len());
         tx.wake_at
     });
     match committed {

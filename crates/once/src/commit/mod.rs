@@ -2,8 +2,11 @@
 
 mod group;
 pub(crate) mod tokens;
+mod traffic;
 
 use std::rc::Rc;
+
+pub use tokens::counter_name;
 
 use crate::{
     Fault, Node, Stop, Tx,
@@ -17,6 +20,11 @@ pub trait Command: 'static {
     /// What duplicates of this command have in common, so that one does the work while the others wait for it.
     fn token(&self) -> Option<String> {
         None
+    }
+
+    /// How many ordinary commands this one is worth, which bounds the size of a group.
+    fn weight(&self) -> usize {
+        1
     }
 
     /// Names rows with [`Tx::want`], so that a group loads them in one query.
@@ -47,8 +55,8 @@ impl Node {
             let pause_ms = waited_ms + 2;
             self.host.sleep(pause_ms).await;
             waited_ms += pause_ms;
-            let unchanged = self.read(|tx| {
-                command.prefetch(tx);
+            let prefetch = |tx: &mut Tx| command.prefetch(tx);
+            let unchanged = self.read_prefetched(&prefetch, |tx| {
                 let outcome = tx.attempt(|tx| command.decide(tx));
                 Ok((!tx.has_changes()).then_some(outcome))
             });
@@ -61,19 +69,27 @@ impl Node {
     }
 
     /// Runs `work` on a snapshot of what is on disk. Its changes are dropped.
-    pub async fn read<T>(&self, mut work: impl FnMut(&mut Tx) -> Result<T, Stop>) -> Result<T, Stop> {
+    pub async fn read<T>(&self, work: impl FnMut(&mut Tx) -> Result<T, Stop>) -> Result<T, Stop> {
+        self.read_prefetched(&|_| {}, work).await
+    }
+
+    async fn read_prefetched<T>(
+        &self,
+        prefetch: &dyn Fn(&mut Tx),
+        mut work: impl FnMut(&mut Tx) -> Result<T, Stop>,
+    ) -> Result<T, Stop> {
         let deadline = self.now().plus_ms(LOCK_WAIT_MS);
         loop {
             // Even readers meet a lock while the log is being opened, recovered or removed.
-            match self.try_read(&mut work) {
-                Err(Stop::Fault(Fault::Busy)) if self.now() < deadline => self.host.sleep(1).await,
-                outcome => return outcome,
+            match self.database.transact(Mode::Read, prefetch, &mut work) {
+                Err(Fault::Busy) if self.now() < deadline => self.host.sleep(1).await,
+                outcome => return outcome?,
             }
         }
     }
 
     /// Like [`Self::read`], but gives up at the first lock.
     pub fn try_read<T>(&self, work: impl FnOnce(&mut Tx) -> Result<T, Stop>) -> Result<T, Stop> {
-        self.database.transact(Mode::Read, work)?
+        self.database.transact(Mode::Read, &|_| {}, work)?
     }
 }

@@ -3,13 +3,13 @@
 //! The store has no expiry, so a counter's name ends with the time at which it stops mattering. One that a killed
 //! process leaves behind is out of use by then, and [`sweep`] removes it.
 
-use crate::Node;
+use crate::{Node, Timestamp};
 
 const TOKEN_LIFE_MS: i64 = 10_000;
 
 /// The name under which everyone counts `name` during the current span of `life_ms`.
-pub fn current_name(node: &Node, name: &str, life_ms: i64) -> String {
-    format!("{name}@{}", (node.now().ms() / life_ms + 1) * life_ms)
+pub fn counter_name(name: &str, now: Timestamp, life_ms: i64) -> String {
+    format!("{name}@{}", (now.ms() / life_ms + 1) * life_ms)
 }
 
 pub fn sweep(node: &Node) {
@@ -24,7 +24,7 @@ pub fn sweep(node: &Node) {
 impl Node {
     /// Counts one use of `name` on this node, and says whether this second has seen no more than `limit`.
     pub fn within_rate(&self, name: &str, limit: i64) -> bool {
-        self.host.tokens().increment(&current_name(self, name, 1_000), 1).is_none_or(|count| count <= limit)
+        self.host.tokens().increment(&counter_name(name, self.now(), 1_000), 1).is_none_or(|count| count <= limit)
     }
 }
 
@@ -35,7 +35,7 @@ pub struct Claims(Vec<String>);
 impl Claims {
     /// Duplicates within a group share a token, since the transaction sorts them out.
     pub fn claim(&mut self, node: &Node, token: &str) -> bool {
-        let name = current_name(node, token, TOKEN_LIFE_MS);
+        let name = counter_name(token, node.now(), TOKEN_LIFE_MS);
         if self.0.contains(&name) {
             return true;
         }

@@ -1,9 +1,13 @@
 //! The one row that every transaction reads first and every commit rewrites.
 
-use super::{Cells, Record, sqlite};
-use crate::{Fault, Timestamp, ports::Sql};
+use super::{
+    Record,
+    dialect::{Action, Write},
+    table,
+};
+use crate::Timestamp;
 
-crate::record! {
+crate::row! {
     pub struct Head in "head" {
         id: i64,
         /// How many migrations have run.
@@ -11,6 +15,7 @@ crate::record! {
         /// Random, and kept for life, so that ids from two deployments never meet.
         deployment: i64,
         created_at: Timestamp,
+        commits: i64,
         /// Of the last event in the journal.
         sequence: i64,
         /// The last surrogate number given out.
@@ -21,14 +26,15 @@ crate::record! {
 }
 
 impl Head {
-    pub fn load(sql: &dyn Sql) -> Result<Self, Fault> {
-        let mut rows = sql.execute(&format!("SELECT {} FROM head", Self::COLUMNS.join(", ")), vec![])?;
-        Self::read(Cells::new(rows.pop().unwrap_or_default()))
+    pub const ID: i64 = 1;
+
+    pub fn new(deployment: i64, created_at: Timestamp) -> Self {
+        Self { id: Self::ID, version: 0, deployment, created_at, commits: 0, sequence: 0, last_number: 0, log_pages: 0 }
     }
 
-    pub fn save(&self, sql: &dyn Sql) -> Result<(), Fault> {
+    pub fn to_write(&self) -> Write {
         let mut values = Vec::new();
         self.write(&mut values);
-        sqlite::insert(sql, Self::TABLE, Self::COLUMNS, values, true)
+        table::write::<Self>(Action::Replace, values)
     }
 }

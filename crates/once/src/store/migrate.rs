@@ -1,6 +1,6 @@
 //! Brings a database to this build's schema. Instances may race: the write lock lets one do it, whole or not at all.
 
-use super::{Cells, head::Head, sqlite};
+use super::{Cells, head::Head};
 use crate::{Fault, Timestamp, ports::Sql};
 
 /// Statements, each of which ends a line with a semicolon. Once released, a migration never changes.
@@ -9,7 +9,7 @@ pub struct Migration(pub &'static str);
 pub const CORE_SCHEMA: Migration = Migration(include_str!("schema.sql"));
 
 pub fn version(sql: &dyn Sql) -> Result<usize, Fault> {
-    if !sqlite::has_table(sql, "head")? {
+    if !sql.dialect().has_table(sql, "head")? {
         return Ok(0);
     }
     let row = sql.execute("SELECT version FROM head", vec![])?.pop().unwrap_or_default();
@@ -30,12 +30,11 @@ pub fn apply(sql: &dyn Sql, migrations: &[Migration], now: Timestamp, random: u6
     refuse_newer(stored, migrations.len())?;
     for Migration(script) in &migrations[stored..] {
         for statement in script.split_terminator(";\n") {
-            sql.execute(statement, vec![])?;
+            sql.dialect().define(sql, statement)?;
         }
     }
     if stored == 0 {
-        let deployment = random as i64;
-        Head { id: 1, version: 0, deployment, created_at: now, sequence: 0, last_number: 0, log_pages: 0 }.save(sql)?;
+        sql.dialect().write(sql, vec![Head::new(random as i64, now).to_write()])?;
     }
     sql.execute("UPDATE head SET version = ?1", crate::params![migrations.len() as i64]).map(drop)
 }

@@ -2,15 +2,21 @@
 
 mod cell;
 mod database;
+mod dialect;
 mod head;
 mod migrate;
+mod postgres;
 mod row;
 mod sqlite;
 mod table;
 mod tx;
 
 pub use cell::{Cell, Json, Value, to_json};
-pub(crate) use database::{Database, Mode};
+pub(crate) use database::Database;
+pub use database::Mode;
+pub use dialect::{Dialect, Lookup};
 pub use migrate::{CORE_SCHEMA, Migration};
+pub use postgres::Postgres;
 pub use row::{Cells, Record, Row};
+pub use sqlite::Sqlite;
 pub use tx::Tx;

@@ -17,7 +17,14 @@ pub trait Row: Record {
     /// Whether a row is never replaced, so that the database itself refuses a second one under its key.
     const WRITE_ONCE: bool;
 
+    /// A second column that rows are found by, if there is one.
+    const INDEXED: &'static str = "";
+
     fn key(&self) -> &Self::Key;
+
+    fn indexed(&self) -> Value {
+        Value::Null
+    }
 }
 
 /// One row of a result, taken from left to right.
@@ -59,12 +66,13 @@ macro_rules! record {
     };
 }
 
-/// Declares a row that is found by its first field. `write_once` after the table's name forbids replacing it.
+/// Declares a row that is found by its first field. After the table's name, `write_once` forbids replacing it, and
+/// `[column]` lets [`crate::Tx::find`] find it by that column too.
 #[macro_export]
 macro_rules! row {
     (@write_once) => { false };
     (@write_once write_once) => { true };
-    ($(#[$meta:meta])* $visibility:vis struct $name:ident in $table:literal $($once:ident)? {
+    ($(#[$meta:meta])* $visibility:vis struct $name:ident in $table:literal $($once:ident)? $([$indexed:ident])? {
         $(#[$key_meta:meta])* $key:ident: $key_type:ty,
         $($(#[$field_meta:meta])* $field:ident: $type:ty,)+
     }) => {
@@ -82,6 +90,14 @@ macro_rules! row {
             fn key(&self) -> &$key_type {
                 &self.$key
             }
+
+            $(
+                const INDEXED: &'static str = stringify!($indexed);
+
+                fn indexed(&self) -> $crate::store::Value {
+                    $crate::store::Cell::to_value(&self.$indexed)
+                }
+            )?
         }
     };
 }

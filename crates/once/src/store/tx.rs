@@ -5,9 +5,11 @@ use std::{any::Any, cell::RefCell};
 use uuid::Uuid;
 
 use super::{
-    Cell, Cells, Record, Row, Value,
+    Cell, Cells, Dialect, Json, Record, Row, Value,
+    dialect::Write,
     head::Head,
     table::{Appended, Changes, Table},
+    to_json,
 };
 use crate::{
     Fault, Timestamp,
@@ -22,6 +24,10 @@ pub(super) struct Guarded<'a> {
 }
 
 impl Sql for Guarded<'_> {
+    fn dialect(&self) -> &'static dyn Dialect {
+        self.sql.dialect()
+    }
+
     fn execute(&self, statement: &str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>, Fault> {
         if let Some(failure) = self.failure.borrow().clone() {
             return Err(failure);
@@ -40,23 +46,25 @@ pub struct Tx<'a> {
     changes: Vec<usize>,
     /// The chores of [`Self::first_time`] that have been done.
     chores: Vec<&'static str>,
+    /// A prefetch has asked for a row that may lead it to others.
+    peeked: bool,
     /// The earliest time for which a task was scheduled.
     pub(crate) wake_at: Option<Timestamp>,
 }
 
 impl<'a> Tx<'a> {
-    pub(super) fn new(sql: &'a dyn Sql, host: &'a dyn Host, head: Head) -> Self {
-        let sql = Guarded { sql, failure: RefCell::new(None) };
-        Self {
-            sql,
-            host,
-            now: host.now(),
-            head,
-            tables: Vec::new(),
-            changes: Vec::new(),
-            chores: Vec::new(),
-            wake_at: None,
+    /// Reads the head together with what `prefetch` asks for, and then what it asks for once it has seen that.
+    pub(super) fn begin(sql: &'a dyn Sql, host: &'a dyn Host, prefetch: &dyn Fn(&mut Tx)) -> Result<Self, Fault> {
+        let (sql, head) = (Guarded { sql, failure: RefCell::new(None) }, Head::new(0, Timestamp::EPOCH));
+        let (tables, changes, chores) = Default::default();
+        let mut tx = Self { sql, host, now: host.now(), head, tables, changes, chores, peeked: false, wake_at: None };
+        tx.want::<Head>(&Head::ID);
+        prefetch(&mut tx);
+        while tx.read_wanted()? && std::mem::take(&mut tx.peeked) {
+            prefetch(&mut tx);
         }
+        tx.head = tx.require(&Head::ID)?;
+        Ok(tx)
     }
 
     /// One time for the whole group, read after the lock was taken.
@@ -96,13 +104,32 @@ impl<'a> Tx<'a> {
         self.head.last_number
     }
 
-    /// A hint: the next read of this table fetches this row too.
+    /// A hint: the next read fetches this row too.
     pub fn want<R: Row>(&mut self, key: &R::Key) {
         table::<Table<R>>(&mut self.tables).1.want(key);
     }
 
+    /// A hint like [`Self::want`], for [`Self::find`].
+    pub fn want_found<R: Row>(&mut self, value: &impl Cell) {
+        table::<Table<R>>(&mut self.tables).1.want_indexed(value.to_value());
+    }
+
+    /// For prefetching: the row if it has been read, and otherwise a hint to read it.
+    pub fn peek<R: Row>(&mut self, key: &R::Key) -> Option<R> {
+        self.want::<R>(key);
+        let cached = table::<Table<R>>(&mut self.tables).1.cached(key);
+        self.peeked |= cached.is_none();
+        cached?.ok()?
+    }
+
     pub fn get<R: Row>(&mut self, key: &R::Key) -> Result<Option<R>, Fault> {
-        table::<Table<R>>(&mut self.tables).1.get(&self.sql, key)
+        loop {
+            if let Some(row) = table::<Table<R>>(&mut self.tables).1.cached(key) {
+                return row;
+            }
+            self.want::<R>(key);
+            self.read_wanted()?;
+        }
     }
 
     /// A row that another row refers to.
@@ -117,19 +144,15 @@ impl<'a> Tx<'a> {
         keys.iter().filter_map(|key| self.get(key).transpose()).collect()
     }
 
-    /// Every row with this value in an indexed column, counting this transaction's changes.
-    pub fn find<R: Row>(&mut self, column: &str, wanted: &impl Cell) -> Result<Vec<R>, Fault> {
-        let wanted = wanted.to_value();
-        let mut rows = self.select::<R>(&format!("WHERE {column} = ?1"), vec![wanted.clone()])?;
-        rows.extend(table::<Table<R>>(&mut self.tables).1.changed_rows().cloned());
-        rows.retain(|row| {
-            let mut values = Vec::new();
-            row.write(&mut values);
-            R::COLUMNS.iter().zip(values).any(|(name, value)| *name == column && value == wanted)
-        });
-        rows.sort_by(|left, right| left.key().cmp(right.key()));
-        rows.dedup_by(|left, right| left.key() == right.key());
-        Ok(rows)
+    /// Every row with this value in its indexed column, counting this transaction's changes.
+    pub fn find<R: Row>(&mut self, value: &impl Cell) -> Result<Vec<R>, Fault> {
+        loop {
+            if let Some(rows) = table::<Table<R>>(&mut self.tables).1.cached_indexed(&value.to_value()) {
+                return rows;
+            }
+            self.want_found::<R>(value);
+            self.read_wanted()?;
+        }
     }
 
     /// Reads records past the cache, for pages. It does not see this transaction's changes.
@@ -190,9 +213,23 @@ impl<'a> Tx<'a> {
         self.sql.failure.borrow().clone().map_or(Ok(()), Err)
     }
 
-    /// Returns how many rows it wrote.
-    pub(super) fn flush(&mut self) -> Result<usize, Fault> {
-        self.tables.iter_mut().map(|table| table.flush(&self.sql)).sum()
+    pub(super) fn writes(&self) -> Vec<Write> {
+        self.tables.iter().flat_map(|table| table.writes()).filter(|write| !write.values.is_empty()).collect()
+    }
+
+    /// Returns whether anything was wanted.
+    fn read_wanted(&mut self) -> Result<bool, Fault> {
+        let lookups: Vec<_> = self.tables.iter().flat_map(|table| table.lookups()).collect();
+        if !lookups.is_empty() {
+            // One statement for all the tables, since a call to the host costs more than the lookups do.
+            let values = lookups.iter().map(|lookup| Value::Text(to_json(&lookup.values))).collect();
+            let cells =
+                self.sql.execute(&self.sql.dialect().lookup_statement(&lookups), values)?.pop().unwrap_or_default();
+            let found = cells.into_iter().map(|cell| Json::from_value(cell).map(|Json(rows)| rows));
+            let mut found = found.collect::<Result<Vec<_>, _>>().map_err(Fault::Unreadable)?.into_iter();
+            self.tables.iter_mut().try_for_each(|table| table.receive(&mut found))?;
+        }
+        Ok(!lookups.is_empty())
     }
 
     fn set<R: Row>(&mut self, key: R::Key, row: Option<R>) {

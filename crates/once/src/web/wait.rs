@@ -37,7 +37,7 @@ impl Call {
         if limit_ms == 0 || !pending(&resource) {
             return resource;
         }
-        let waiters = tokens::current_name(node, "waiters", WAIT_MS);
+        let waiters = tokens::counter_name("waiters", node.now(), WAIT_MS);
         let has_room = node.host.tokens().increment(&waiters, 1).is_none_or(|count| count <= WAITERS);
         while has_room && pending(&resource) && node.now().ms_since(began) < limit_ms {
             node.host.sleep(poll_pause_ms(node.now().ms_since(began))).await;

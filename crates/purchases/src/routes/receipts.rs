@@ -95,7 +95,7 @@ impl Command for GrantSigned {
     }
 
     fn prefetch(&self, tx: &mut Tx) {
-        tx.want::<CustomerId>(&self.customer_id);
+        customer::prefetch(tx, &self.customer_id);
         tx.want::<Receipt>(&self.id);
         record::prefetch(tx, &self.transaction);
     }
@@ -153,11 +153,12 @@ impl Command for StoreLegacy {
 
     fn prefetch(&self, tx: &mut Tx) {
         tx.want::<CustomerId>(&self.customer_id);
+        tx.want_found::<Receipt>(&self.digest);
     }
 
     fn decide(&self, tx: &mut Tx) -> Result<Reply, Stop> {
         // A receipt that is final is asked about afresh, since Apple may know of renewals since.
-        let id = match tx.find::<Receipt>("pending_digest", &self.digest)?.pop() {
+        let id = match tx.find::<Receipt>(&self.digest)?.pop() {
             Some(pending) => pending.id,
             None => {
                 let (id, customer) = (tx.random_uuid().to_string(), customer::find_or_create(tx, &self.customer_id)?);

@@ -1,0 +1,66 @@
+//! What an instance learns from its last commit about the load and about other instances.
+//!
+//! Spin starts a new instance whenever none is free and then spreads requests over them all. Under load that leaves
+//! dozens, each paying for a commit of one or two requests. So a busy instance waits a moment for company, and one
+//! that has too little company among too many rivals retires.
+
+use std::cell::Cell;
+
+use crate::{Node, Timestamp};
+
+const GATHER_MS: i64 = 2;
+/// An older commit says nothing about the load now.
+const RECENT_MS: i64 = 250;
+const MANY_RIVALS: i64 = 4;
+const SMALL_GROUP: usize = 4;
+
+#[derive(Default)]
+pub struct Traffic(Cell<Option<LastCommit>>);
+
+#[derive(Clone, Copy)]
+struct LastCommit {
+    at: Timestamp,
+    number: i64,
+    size: usize,
+    /// How many commits others made between our last two.
+    rivals: i64,
+}
+
+impl Traffic {
+    pub fn note(&self, at: Timestamp, number: i64, size: usize) {
+        let rivals = self.recent(at).map_or(0, |last| number - last.number - 1);
+        self.0.set(Some(LastCommit { at, number, size, rivals }));
+    }
+
+    /// None for a lone caller, who never waits for company.
+    pub fn gather_ms(&self, now: Timestamp) -> Option<i64> {
+        self.recent(now).filter(|last| last.size > 1 || last.rivals > 0).map(|_| GATHER_MS)
+    }
+
+    fn recent(&self, now: Timestamp) -> Option<LastCommit> {
+        self.0.get().filter(|last| now.ms_since(last.at) < RECENT_MS)
+    }
+}
+
+impl Node {
+    /// Whether the node would be quicker without this instance.
+    pub fn is_surplus(&self) -> bool {
+        self.state::<Traffic>().0.get().is_some_and(|last| last.rivals >= MANY_RIVALS && last.size < SMALL_GROUP)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lone_caller_never_waits_and_a_crowd_does_until_it_is_gone() {
+        let (traffic, at) = (Traffic::default(), Timestamp::from_ms);
+        for number in 0..5 {
+            assert_eq!(traffic.gather_ms(at(number)), None);
+            traffic.note(at(number), number, 1);
+        }
+        traffic.note(at(5), 5, 8);
+        assert_eq!([6, 5 + RECENT_MS].map(|ms| traffic.gather_ms(at(ms))), [Some(GATHER_MS), None]);
+    }
+}

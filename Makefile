@@ -22,6 +22,11 @@ up: build
 
 test: build
 	$(CARGO) test $(NATIVE)
+ifeq ($(wildcard /usr/lib/postgresql/*/bin/postgres),)
+	@echo "SKIPPED: the end-to-end tests on PostgreSQL, which need Debian's or Ubuntu's postgresql package."
+else
+	TEST_DATABASE=postgres $(CARGO) test $(NATIVE) --test e2e
+endif
 ifeq ($(ONCEWARD_HOST),runner)
 	$(CARGO) test --locked --profile runner -p runner
 endif

@@ -49,19 +49,14 @@ fn each_item_stands_on_its_own_merits_in_order_and_shares_keys_with_the_single_r
 }
 
 #[test]
-fn five_thousand_fit_and_the_log_stays_bounded() {
+fn five_thousand_fit_and_concurrent_batches_all_get_their_turn() {
     let world = World::with_accounts();
-    // Another connection keeps the log from being folded away when the app's last one closes.
-    let database = world.database();
-    database.query_row("SELECT 1 FROM head", [], |_| Ok(())).unwrap();
     let batch = |round: usize, count: usize| {
         let transfers: Vec<_> =
             (0..count).map(|index| keyed(&format!("{round}-{index}"), pay("bank", "b", 1))).collect();
         world.app.post(BATCH, &json!({"transfers": transfers}))
     };
     refused(batch(0, 5_001), 413, "batch_too_large");
-    (0..20).for_each(|round| drop(expect(batch(round, 5_000), 200)));
-    assert_eq!(world.balance("b"), 100_000);
-    let size = |name| std::fs::metadata(world.server.state_dir().join(name)).unwrap().len();
-    assert!(size("sqlite_db.db-wal") < size("sqlite_db.db"));
+    harness::at_once(3, |round| expect(batch(round, 5_000 - round), 200));
+    assert_eq!((world.balance("b"), world.count("entries")), (14_997, 2 * 14_998));
 }

@@ -67,7 +67,7 @@ fn a_hold_past_its_deadline_is_over_before_any_sweep() {
     let world = World::with_accounts();
     // While the sweep's lease is another's, it cannot run.
     world.transfer(&hold(&pay("bank", "b", 1), HOUR_MS));
-    world.database().execute("UPDATE tasks SET fence = -1", []).unwrap();
+    world.execute("UPDATE tasks SET fence = -1");
     let path = world.transfer(&hold(&pay("a", "b", 5_000), 50));
     eventually("the deadline", || (expect(world.app.get(&path), 200)["status"] == "rolled_back").then_some(()))
         .unwrap();

@@ -1,8 +1,8 @@
-//! Keys, settings, the log, and a database that is new, newer or locked.
+//! Keys, settings and the log.
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use harness::{ADMIN_KEY, API_KEY, at_once};
+use harness::{ADMIN_KEY, API_KEY};
 use sandbox::purchase;
 use serde_json::{Value, json};
 
@@ -80,7 +80,8 @@ fn each_request_logs_one_json_line_with_no_secret_and_no_customer() {
     world.submit_legacy("private-name", &[purchase::subscription("pro")]);
     world.customer("private-name");
     refused(world.app.post("/v1/receipts", &json!({"private-name": 1})), 400, "malformed_request");
-    let log = world.server.log();
+    let logged = || Some(world.server.log()).filter(|log| log.contains("malformed_request"));
+    let log = harness::eventually("the last line", logged).unwrap();
     let lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let statuses: Vec<_> =
         lines.filter(|line| line["route"] == "/v1/receipts").map(|line| line["status"].clone()).collect();
@@ -88,46 +89,4 @@ fn each_request_logs_one_json_line_with_no_secret_and_no_customer() {
     for secret in [API_KEY, ADMIN_KEY, sandbox::SHARED_SECRET, "private-name", "eyJ"] {
         assert!(!log.contains(secret), "{secret} is in the log");
     }
-}
-
-#[test]
-fn instances_that_race_to_a_new_database_migrate_it_once() {
-    let world = World::bare(&[]);
-    for _ in 0..3 {
-        let mut server = harness::Server::start(harness::free_address(), world.store.settings()).unwrap();
-        // A malformed setting stops the start-up check before it reaches the database.
-        server.settings.insert("retry_base_ms".into(), "nonsense".into());
-        server.kill().unwrap();
-        fs::remove_dir_all(server.state_dir()).unwrap();
-        server.restart().unwrap();
-        let admin = server.admin();
-        at_once(40, |index| {
-            let (path, body) =
-                [("/v1/customers", json!({})), ("/v1/admin/products", json!({"entitlements": []}))][index % 2].clone();
-            expect(admin.put(&format!("{path}/{index}"), &body), 200)
-        });
-        assert_eq!(admin.list("/v1/events").unwrap().len(), 20);
-    }
-}
-
-#[test]
-fn a_database_from_a_later_release_is_left_alone() {
-    let world = World::new();
-    world.database().execute("UPDATE head SET version = version + 1", []).unwrap();
-    assert!(refused(world.app.put("/v1/customers/c", &json!({})), 503, "storage_unavailable").contains("newer"));
-    assert_eq!(world.count("customers"), 0);
-}
-
-#[test]
-fn a_locked_database_gives_503_and_leaves_the_key_free() {
-    let world = World::new();
-    let (database, body) = (world.database(), world.submission("c", &purchase::subscription("pro")));
-    database.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let answer = world.app.key("k").post("/v1/receipts", &body);
-    assert_eq!(answer.as_ref().unwrap().header("retry-after"), Some("1"));
-    refused(answer, 503, "storage_busy");
-    assert!(!world.has("c", "pro"));
-    drop(database);
-    let retry = world.app.key("k").post("/v1/receipts", &body).unwrap();
-    assert_eq!((retry.status, retry.replayed()), (200, false));
 }

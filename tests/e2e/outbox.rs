@@ -41,7 +41,7 @@ fn a_task_out_of_attempts_becomes_a_dead_letter() {
     let world = World::new();
     world.store.set_behaviour(Behaviour { down: true, ..Behaviour::default() });
     let receipt = submit_pending(&world);
-    world.database().execute("UPDATE tasks SET attempts = 139", []).unwrap();
+    world.execute("UPDATE tasks SET attempts = 139");
     assert_eq!(dead_letters(&world, 1)[0]["attempts"], 140);
 
     world.store.set_behaviour(Behaviour::default());
@@ -55,7 +55,7 @@ fn rows_that_cannot_be_read_are_parked_and_the_rest_flow() {
     let damage = "INSERT INTO tasks VALUES ('a', 'verify_receipt', '{', 0, 0, NULL, NULL, 0),
         ('b', 'of_the_future', '{}', 0, 0, NULL, NULL, 0),
         ('c', 'verify_receipt', '{\"receipt_id\": \"gone\"}', 0, 0, NULL, NULL, 0)";
-    world.database().execute(damage, []).unwrap();
+    world.execute(damage);
     assert_eq!(final_status(&world, &submit_pending(&world)), "confirmed");
     assert_eq!(dead_letters(&world, 3).iter().map(|letter| text(&letter["id"])).collect::<Vec<_>>(), ["a", "b", "c"]);
 }
@@ -66,12 +66,12 @@ fn a_worker_whose_lease_was_taken_cannot_write_its_result() {
     world.store.set_behaviour(Behaviour { hold: true, ..Behaviour::default() });
     let receipt = submit_pending(&world);
     eventually("the call", || (world.store.receipt_calls() >= 1).then_some(())).unwrap();
-    world.database().execute("UPDATE tasks SET fence = -1, due_at = due_at + 3600000", []).unwrap();
+    world.execute("UPDATE tasks SET fence = -1, due_at = due_at + 3600000");
     world.store.set_behaviour(Behaviour::default());
     eventually("the late result", || world.server.log().contains("lease_lost").then_some(())).unwrap();
     assert_eq!(expect(world.app.get(&receipt), 200)["status"], "pending");
 
-    world.database().execute("UPDATE tasks SET due_at = 0", []).unwrap();
+    world.execute("UPDATE tasks SET due_at = 0");
     expect(world.admin.post("/v1/drain", &json!({})), 200);
     assert_eq!(final_status(&world, &receipt), "confirmed");
     assert_eq!(world.event_types("purchase."), ["purchase.granted"]);

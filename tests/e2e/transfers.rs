@@ -187,17 +187,6 @@ fn reversals_never_pass_the_original() {
 }
 
 #[test]
-fn one_row_that_the_database_rejects_fails_no_neighbour() {
-    let world = World::with_accounts();
-    let trap = "CREATE TRIGGER trap BEFORE INSERT ON transfers WHEN NEW.reference = 'bad' BEGIN SELECT RAISE(ABORT, 'constraint failed'); END";
-    world.database().execute_batch(trap).unwrap();
-    let body = |index| edited(&pay("a", "b", 1), json!({"reference": if index % 4 == 0 { "bad" } else { "good" }}));
-    let statuses = at_once(64, |index| world.try_transfer(&body(index)).unwrap().status);
-    assert_eq!(statuses, [503, 201, 201, 201].repeat(16));
-    assert_eq!(world.balance("b"), 48);
-}
-
-#[test]
 fn every_request_is_answered_as_load_comes_and_goes() {
     let world = World::with_accounts();
     let mut sent = 0;

@@ -1,7 +1,5 @@
 //! A fresh app with a stand-in App Store, and the steps that most tests take.
 
-use std::time::Duration;
-
 use harness::{Answer, Client, Server, free_address};
 use sandbox::AppStore;
 use serde_json::{Value, json};
@@ -13,6 +11,8 @@ pub struct World {
     pub store: AppStore,
     pub app: Client,
     pub admin: Client,
+    /// Empty on SQLite.
+    pub database_url: String,
 }
 
 impl World {
@@ -30,12 +30,14 @@ impl World {
     }
 
     pub fn bare(settings: &[(&str, &str)]) -> Self {
-        let store = AppStore::start().unwrap();
+        let (store, database) = (AppStore::start().unwrap(), crate::database::fresh());
         let settings =
             [("retry_base_ms", "20")].iter().chain(settings).map(|(name, value)| (name.to_string(), value.to_string()));
-        let server = Server::start(free_address(), store.settings().into_iter().chain(settings)).unwrap();
+        let server =
+            Server::start(free_address(), store.settings().into_iter().chain([database.clone()]).chain(settings))
+                .unwrap();
         store.deliver_to(&format!("{}/v1/apple/notifications", server.url()));
-        Self { app: server.app(), admin: server.admin(), server, store }
+        Self { app: server.app(), admin: server.admin(), server, store, database_url: database.1 }
     }
 
     pub fn restart(&mut self) {
@@ -104,18 +106,6 @@ impl World {
 
     pub fn event_types(&self, prefix: &str) -> Vec<String> {
         self.events(prefix).iter().map(|event| text(&event["type"]).to_owned()).collect()
-    }
-
-    /// The app's own database file, for what no route shows and for damaging it.
-    pub fn database(&self) -> rusqlite::Connection {
-        let database = rusqlite::Connection::open(self.server.state_dir().join("sqlite_db.db")).unwrap();
-        database.busy_timeout(Duration::from_secs(60)).unwrap();
-        database.pragma_update(None, "wal_autocheckpoint", 0).unwrap();
-        database
-    }
-
-    pub fn count(&self, rows: &str) -> i64 {
-        self.database().query_row(&format!("SELECT count(*) FROM {rows}"), [], |row| row.get(0)).unwrap()
     }
 }
 

@@ -1,4 +1,4 @@
-//! A throwaway PostgreSQL on loopback, with its default settings, so every commit is synced.
+//! A throwaway PostgreSQL on loopback, which syncs every commit and takes enough connections for many apps.
 
 use std::{
     fs::{self, File},
@@ -38,7 +38,7 @@ impl Postgres {
         let log = File::create(folder.path().join("log"))?;
         let mut command = owner.command(Path::new("/bin/sh"), folder.path());
         command.args(["-c", WATCHER, "sh"]).arg(programs.join("postgres"));
-        command.args(["-D", "data", "-h", "127.0.0.1", "-p", &port.to_string(), "-k", ""]);
+        command.args(["-D", "data", "-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-N", "1000"]);
         command.process_group(0).stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log);
         let server = command.spawn().context("cannot start PostgreSQL")?;
         let mut postgres = Self { programs, port, databases: AtomicU32::new(0), server, folder };
@@ -62,9 +62,16 @@ impl Postgres {
         self.run("psql", &["--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--command", sql, url])
     }
 
-    /// What one of PostgreSQL's own programs prints. It gets no environment, where a `PG…` variable could redirect it.
+    /// One of PostgreSQL's own programs. It gets no environment, where a `PG…` variable could redirect it.
+    pub fn program(&self, name: &str) -> Command {
+        let mut command = Command::new(self.programs.join(name));
+        command.env_clear();
+        command
+    }
+
+    /// What the program prints.
     pub fn run(&self, program: &str, args: &[&str]) -> anyhow::Result<String> {
-        output(Command::new(self.programs.join(program)).env_clear().args(args))
+        output(self.program(program).args(args))
     }
 
     fn url(&self, database: &str) -> String {

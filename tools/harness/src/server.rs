@@ -27,6 +27,8 @@ pub struct Server {
     pub address: SocketAddr,
     /// By name. An empty one is left unset, and a change holds from the next start.
     pub settings: BTreeMap<String, String>,
+    /// From the next start, no file may grow past this, as if the disk were full.
+    pub file_limit_blocks: Option<u32>,
     folder: TempDir,
     watcher: Option<Child>,
 }
@@ -50,7 +52,13 @@ impl Server {
         // Beside the build, since the usual place for temporary files may be memory, where a sync means nothing.
         let folder = tempfile::Builder::new().prefix("state-").tempdir_in(project_dir().join("target"))?;
         ensure!(TcpStream::connect(address).is_err(), "{address} is in use; choose another with LISTEN");
-        let mut server = Self { address, settings: keys.into_iter().chain(settings).collect(), folder, watcher: None };
+        let mut server = Self {
+            address,
+            settings: keys.into_iter().chain(settings).collect(),
+            file_limit_blocks: None,
+            folder,
+            watcher: None,
+        };
         server.restart()?;
         Ok(server)
     }
@@ -59,7 +67,9 @@ impl Server {
         self.kill()?;
         let log = File::options().create(true).append(true).open(self.log_path())?;
         let mut command = Command::new("sh");
-        command.args(["-c", WATCHER, "sh", "target/debug/onceward", "up"]).current_dir(project_dir());
+        let limit =
+            self.file_limit_blocks.map(|blocks| format!("trap '' XFSZ; ulimit -f {blocks};")).unwrap_or_default();
+        command.args(["-c", &(limit + WATCHER), "sh", "target/debug/onceward", "up"]).current_dir(project_dir());
         for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SPIN_VARIABLE_")) {
             command.env_remove(name);
         }

@@ -21,6 +21,10 @@ const MIB: usize = 1 << 20;
 pub fn engine() -> Result<Engine> {
     let mut config = Config::new();
     config.wasm_component_model_async(true);
+    if std::env::var_os("ONCEWARD_PERF_MAP").is_some() {
+        // Lets `perf` name the functions of a component.
+        config.profiler(wasmtime::ProfilingStrategy::PerfMap);
+    }
 
     let mut slots = PoolingAllocationConfig::new();
     slots

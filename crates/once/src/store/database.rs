@@ -11,10 +11,11 @@ use crate::{
     ports::{Host, Sql},
 };
 
-/// About 32 MB of log between checkpoints.
-const CHECKPOINT_PAGES: i64 = 8_000;
-/// What a commit adds to the log beyond a page a row.
-const PAGES_A_COMMIT: i64 = 4;
+/// About 60 MB of log between checkpoints.
+const CHECKPOINT_PAGES: i64 = 15_000;
+/// In a large commit, rows share pages.
+const ROWS_WITH_OWN_PAGES: i64 = 200;
+const ROWS_A_SHARED_PAGE: i64 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -83,7 +84,8 @@ impl Database {
 fn write(tx: &mut Tx) -> Result<bool, Fault> {
     let mut writes = tx.writes();
     tx.head.commits += 1;
-    tx.head.log_pages += PAGES_A_COMMIT + writes.iter().map(|write| write.rows().len() as i64).sum::<i64>();
+    let rows = 1 + writes.iter().map(|write| write.rows().len() as i64).sum::<i64>();
+    tx.head.log_pages += rows.min(ROWS_WITH_OWN_PAGES) + rows / ROWS_A_SHARED_PAGE;
     let tidy_due = tx.head.log_pages >= CHECKPOINT_PAGES;
     if tidy_due {
         tx.head.log_pages = 0;

@@ -7,6 +7,10 @@ use super::{
 };
 use crate::{Fault, ports::Sql};
 
+/// Bound values are quicker than JSON, but need a statement for each number of rows, and Spin keeps only 16 ready. So
+/// rows go this many at a time as values, and the rest as JSON.
+const BULK_ROWS: usize = 500;
+
 pub struct Sqlite;
 
 impl Dialect for Sqlite {
@@ -16,6 +20,8 @@ impl Dialect for Sqlite {
         // SQLite before 3.51.3 can lose a commit that races a checkpoint. See `tidy`.
         sql.execute("PRAGMA wal_autocheckpoint = 0", vec![])?;
         sql.execute("PRAGMA synchronous = FULL", vec![])?;
+        // In KiB. A batch that outgrew the cache would write its pages to the log several times over.
+        sql.execute("PRAGMA cache_size = -32768", vec![])?;
         sql.execute("PRAGMA journal_size_limit = 67108864", vec![])?;
         if sql.execute("PRAGMA journal_mode = WAL", vec![])? != [[Value::Text("wal".into())]] {
             let cause =
@@ -53,14 +59,29 @@ impl Dialect for Sqlite {
     }
 
     fn write(&self, sql: &dyn Sql, writes: Vec<Write>) -> Result<(), Fault> {
-        for write in writes {
+        for mut write in writes {
             let Write { table, columns, .. } = write;
-            let statement = if write.action == Action::Delete {
-                format!("DELETE FROM {table} WHERE {} IN (SELECT value ->> 0 FROM json_each(?1))", columns[0])
-            } else {
-                let cells: Vec<_> = (0..columns.len()).map(|index| format!("value ->> {index}")).collect();
-                let (columns, cells, on_conflict) = (columns.join(", "), cells.join(", "), write.on_conflict());
-                format!("INSERT INTO {table} ({columns}) SELECT {cells} FROM json_each(?1) WHERE true {on_conflict}")
+            let (names, on_conflict) = (columns.join(", "), write.on_conflict());
+            if write.action != Action::Delete && write.rows().len() >= BULK_ROWS {
+                let row = format!("({})", vec!["?"; columns.len()].join(","));
+                let statement =
+                    format!("INSERT INTO {table} ({names}) VALUES {} {on_conflict}", vec![row; BULK_ROWS].join(","));
+                let (mut values, size) = (write.values.into_iter(), BULK_ROWS * columns.len());
+                while values.len() >= size {
+                    sql.execute(&statement, values.by_ref().take(size).collect())?;
+                }
+                write.values = values.collect();
+            }
+            let statement = match write.action {
+                _ if write.values.is_empty() => continue,
+                Action::Delete => {
+                    format!("DELETE FROM {table} WHERE {} IN (SELECT value ->> 0 FROM json_each(?1))", columns[0])
+                }
+                Action::Insert | Action::Replace => {
+                    let cells =
+                        (0..columns.len()).map(|index| format!("value ->> {index}")).collect::<Vec<_>>().join(", ");
+                    format!("INSERT INTO {table} ({names}) SELECT {cells} FROM json_each(?1) WHERE true {on_conflict}")
+                }
             };
             sql.execute(&statement, vec![Value::Text(to_json(&write.rows().collect::<Vec<_>>()))])?;
         }

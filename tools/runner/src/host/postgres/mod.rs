@@ -32,7 +32,7 @@ impl postgres::HostConnection for Guest {
             Ok(config) => config,
             Err(refusal) => return Ok(Err(Error::ConnectionFailed(refusal))),
         };
-        let client = match self.services.postgres.lend(address, config).await {
+        let client = match self.services.postgres.lend(&self.component.id, address, config).await {
             Ok(client) => client,
             // The Debug form has the whole chain of causes.
             Err(failure) => return Ok(Err(Error::ConnectionFailed(format!("{failure:?}")))),

@@ -1,4 +1,4 @@
-//! One pool for each address. All components share it, whereas Spin gives each component its own.
+//! One pool for each component and address, as in Spin.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -14,12 +14,12 @@ use tokio_postgres::{Config, Socket};
 const POOL_SIZE: usize = 64;
 
 #[derive(Default)]
-pub struct Pools(Mutex<BTreeMap<String, Pool>>);
+pub struct Pools(Mutex<BTreeMap<(String, String), Pool>>);
 
 impl Pools {
     /// Waits for a free connection, however long that takes.
-    pub async fn lend(&self, address: String, config: Config) -> Result<Object> {
-        let pool = match self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(address) {
+    pub async fn lend(&self, component: &str, address: String, config: Config) -> Result<Object> {
+        let pool = match self.0.lock().unwrap_or_else(PoisonError::into_inner).entry((component.into(), address)) {
             Entry::Occupied(entry) => entry.get().clone(),
             Entry::Vacant(entry) => entry.insert(pool(config)?).clone(),
         };

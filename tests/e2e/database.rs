@@ -1,0 +1,69 @@
+//! The app's own database, for what no route shows and for damaging it.
+//!
+//! With `TEST_DATABASE=postgres`, every test gets a database on one throwaway PostgreSQL.
+
+use std::{
+    env,
+    io::{BufRead, BufReader, Write},
+    process::Stdio,
+    sync::LazyLock,
+    time::Duration,
+};
+
+use harness::Postgres;
+
+use crate::world::World;
+
+pub static POSTGRES: LazyLock<Option<Postgres>> = LazyLock::new(|| {
+    let wanted = env::var("TEST_DATABASE").is_ok_and(|database| database == "postgres");
+    wanted.then(|| Postgres::start().unwrap().expect("PostgreSQL is not installed"))
+});
+
+/// The setting that points the app at an empty database.
+pub fn fresh() -> (String, String) {
+    ("database_url".into(), POSTGRES.as_ref().map(|postgres| postgres.create_database().unwrap()).unwrap_or_default())
+}
+
+impl World {
+    pub fn sqlite(&self) -> rusqlite::Connection {
+        let database = rusqlite::Connection::open(self.server.state_dir().join("sqlite_db.db")).unwrap();
+        database.busy_timeout(Duration::from_secs(60)).unwrap();
+        database.pragma_update(None, "wal_autocheckpoint", 0).unwrap();
+        database
+    }
+
+    /// It takes the app's write lock, so the app cannot overwrite it from an earlier read.
+    pub fn execute(&self, statements: &str) {
+        match &*POSTGRES {
+            Some(postgres) => drop(postgres.query(&self.database_url, &format!("{}; {statements}", lock())).unwrap()),
+            None => self.sqlite().execute_batch(statements).unwrap(),
+        }
+    }
+
+    pub fn count(&self, rows: &str) -> i64 {
+        let query = format!("SELECT count(*) FROM {rows}");
+        match &*POSTGRES {
+            Some(postgres) => postgres.query(&self.database_url, &query).unwrap().parse().unwrap(),
+            None => self.sqlite().query_row(&query, [], |row| row.get(0)).unwrap(),
+        }
+    }
+
+    pub fn while_locked(&self, work: impl FnOnce()) {
+        let Some(postgres) = &*POSTGRES else {
+            let database = self.sqlite();
+            database.execute_batch("BEGIN IMMEDIATE").unwrap();
+            return work();
+        };
+        let mut psql = postgres.program("psql");
+        let mut psql =
+            psql.args(["-XqAt", &self.database_url]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        writeln!(psql.stdin.as_ref().unwrap(), "BEGIN; {};", lock()).unwrap();
+        BufReader::new(psql.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        work();
+        psql.wait().unwrap();
+    }
+}
+
+fn lock() -> String {
+    format!("SELECT pg_advisory_xact_lock({})", i64::from_be_bytes(*b"onceward"))
+}

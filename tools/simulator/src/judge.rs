@@ -64,6 +64,11 @@ pub fn judge(history: &History, model: Model) -> Result<(), String> {
         let (now_ms, at) = (*now_ms, |problem| format!("at {:.3}: {problem}", *elapsed_ms as f64 / 1_000.0));
         match step {
             Step::Arrive(number) => {
+                let request = &history.deliveries[*number].request;
+                stories.retain(|story| story.model.can_receive(request));
+                if stories.is_empty() {
+                    return Err(at(format!("a worker asked what nobody was waiting to know: #{number} {request}")));
+                }
                 let stage = if definite(&history.deliveries[*number]).is_some() { Stage::Open } else { Stage::Excused };
                 stories.iter_mut().for_each(|story| drop(story.stages.insert(*number, stage.clone())));
             }
@@ -112,13 +117,16 @@ impl Judge<'_> {
                 return Err(format!("the time had not come for this event, or it had come before: {event}"));
             }
         }
-        let in_flight: Vec<_> = stories[0].stages.keys().copied().collect();
+        let is_here = |number: &usize| self.history.deliveries[*number].instance == scene.instance;
+        let suspects: Vec<_> = stories[0].stages.keys().copied().filter(is_here).collect();
+        if suspects.is_empty() && scene.events.is_empty() {
+            return Ok(stories);
+        }
         let stories = self.explore(stories, &scene);
         if stories.is_empty() {
             let instance = &self.history.instances[scene.instance];
             let mut problem = format!("nothing that {instance} had the right to do accounts for its commit's events");
-            let suspects = in_flight.iter().filter(|it| self.history.deliveries[**it].instance == scene.instance);
-            suspects.for_each(|number| problem += &self.explain(*number));
+            suspects.iter().for_each(|number| problem += &self.explain(*number));
             return Err(problem);
         }
         Ok(stories)

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Long enough for a lease to lapse and its first worker to come back.
-const STORM_MS: i64 = 50_000;
+const STORM_MS: i64 = 60_000;
 /// The longest pause, and then the longest back-off or the life of a token.
 const SETTLE_MS: i64 = 120_000;
 /// The one counter that is meant to stay.
@@ -63,7 +63,7 @@ pub fn run(seed: u64, weather: Weather) -> Report {
     play(&world, SETTLE_MS, async |clients| {
         let world = &clients.world;
         clients.open().await;
-        let (count, began_ms) = (world.random.between(2, 6), world.executor.elapsed_ms());
+        let count = world.random.between(2, 6);
         let acting = Rc::new(Cell::new(count));
         for _ in 0..count {
             let (clients, acting) = (clients.clone(), acting.clone());
@@ -72,8 +72,7 @@ pub fn run(seed: u64, weather: Weather) -> Report {
                 acting.update(|count| count - 1);
             });
         }
-        let goes_on = || acting.get() > 0 || world.executor.elapsed_ms() < began_ms + STORM_MS;
-        futures::future::join(faults::storm(world, goes_on), events::follow(&clients, || acting.get() > 0)).await;
+        futures::future::join(faults::storm(world, STORM_MS), events::follow(&clients, || acting.get() > 0)).await;
     })
 }
 

@@ -21,9 +21,10 @@ type Outcome<T = Reply> = Result<T, Reply>;
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Model {
-    keys: Keys,
-    ledger: Ledger,
+    // Stories mostly differ in their purchases, so those are compared first.
     purchases: Purchases,
+    ledger: Ledger,
+    keys: Keys,
 }
 
 /// What surrounds one request.
@@ -51,6 +52,11 @@ impl<'a> Turn<'a> {
 impl Model {
     pub fn new(setup: &Setup) -> Self {
         Self { keys: Keys::default(), ledger: Ledger::default(), purchases: Purchases::new(setup) }
+    }
+
+    /// A client may send anything, but an outside service answers only what the product had reason to ask.
+    pub fn can_receive(&self, request: &Request) -> bool {
+        request.method != ANSWER || self.purchases.waiting(&request.body).is_some()
     }
 
     pub fn read(&self, request: &Request, turn: &Turn) -> Reply {

@@ -22,6 +22,7 @@ pub struct Purchases {
     environment: &'static str,
     coins: &'static str,
     restores_move: bool,
+    receipts: Rc<BTreeMap<String, Receipt>>,
     products: Rc<BTreeMap<String, Value>>,
     /// The token that each customer bound last.
     customers: Rc<BTreeMap<String, String>>,
@@ -29,7 +30,6 @@ pub struct Purchases {
     tokens: Rc<BTreeMap<String, String>>,
     /// By original transaction id.
     purchases: BTreeMap<Rc<str>, Rc<Purchase>>,
-    receipts: Rc<BTreeMap<String, Receipt>>,
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -101,9 +101,9 @@ pub fn write(model: &mut Model, request: &Request, turn: &mut Turn) -> Outcome {
 /// Apple's answer ends the pending receipt that it is about. A final receipt never changes.
 pub fn hear_apple(model: &mut Model, answer: &Request, turn: &mut Turn) -> Outcome {
     let Model { purchases, ledger, .. } = model;
-    let waiting = purchases.receipts.iter().find(|(_, receipt)| receipt.pending.as_ref() == Some(&answer.body));
-    let (name, receipt) = waiting.ok_or_else(|| refusal(409, "no receipt waits for this answer"))?;
-    let (name, customer, contents) = (name.clone(), receipt.customer.clone(), &answer.plain["contents"]);
+    let name = purchases.waiting(&answer.body).ok_or_else(|| refusal(409, "no receipt waits for this answer"))?;
+    let (name, customer, contents) =
+        (name.clone(), purchases.receipts[name].customer.clone(), &answer.plain["contents"]);
     let rejection = if contents["status"] != 0 {
         Some("invalid_receipt")
     } else if contents["bundle_id"] != sandbox::BUNDLE_ID {
@@ -168,6 +168,11 @@ impl Purchases {
         Self { environment: setup.environment, coins: setup.coins(), restores_move, ..Self::default() }
     }
 
+    /// The name of the receipt that waits for Apple's answer about this proof.
+    pub fn waiting(&self, proof: &Value) -> Option<&String> {
+        self.receipts.iter().find(|(_, receipt)| receipt.pending.as_ref() == Some(proof)).map(|(name, _)| name)
+    }
+
     pub fn unfinished(&self) -> Option<String> {
         let (name, _) = self.receipts.iter().find(|(_, receipt)| receipt.pending.is_some())?;
         Some(format!("the receipt {name} was still pending"))
@@ -219,12 +224,11 @@ impl Purchases {
 
     /// Copies of a legacy receipt are one for as long as it is pending.
     fn accept(&mut self, customer: &str, proof: &Value) -> Reply {
-        let pending = self.receipts.iter().find(|(_, receipt)| receipt.pending.as_ref() == Some(proof));
         let next_name = || {
             let prefix = format!("legacy of {customer} ");
             format!("{prefix}{}", self.receipts.keys().filter(|name| name.starts_with(&prefix)).count())
         };
-        let name = pending.map_or_else(next_name, |(name, _)| name.clone());
+        let name = self.waiting(proof).cloned().unwrap_or_else(next_name);
         let receipt = Receipt { customer: customer.into(), pending: Some(proof.clone()), rejection: None };
         Rc::make_mut(&mut self.receipts).insert(name.clone(), receipt);
         Reply::new(202, json!({"id": format!("{RECEIPT}{name}"), "status": "pending"}))

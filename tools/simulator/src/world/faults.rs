@@ -137,10 +137,10 @@ impl Faults {
     }
 }
 
-/// Brings the faults that belong to no call, for as long as `goes_on`. Then it stops all faults.
-pub async fn storm(world: &Rc<World>, goes_on: impl Fn() -> bool) {
-    let (faults, random) = (&world.faults, &world.random);
-    while goes_on() {
+/// Brings the faults that belong to no call, for about `ms`. Then it stops all faults.
+pub async fn storm(world: &Rc<World>, ms: i64) {
+    let (faults, random, end_ms) = (&world.faults, &world.random, world.executor.elapsed_ms() + ms);
+    while world.executor.elapsed_ms() < end_ms {
         world.executor.lull(random.between(1, 2_000)).await;
         let (rates, elapsed_ms) = (faults.rates.get(), world.executor.elapsed_ms());
         if random.one_in(rates.clock) {

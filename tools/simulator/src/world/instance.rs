@@ -115,7 +115,7 @@ impl Host for Ports {
 
     fn connect(&self) -> Result<Box<dyn Sql>, Fault> {
         self.0.storage_call("connect")?;
-        Ok(Box::new(Connection::open(self.0.clone())?))
+        Ok(Box::new(Connection::new(self.0.clone())))
     }
 
     fn tokens(&self) -> &dyn Tokens {

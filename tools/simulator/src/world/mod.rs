@@ -84,6 +84,7 @@ pub struct World {
     running: RefCell<BTreeMap<(&'static str, usize), Running>>,
     observer: RefCell<Option<Rc<Node>>>,
     questions: Questions,
+    idle_connections: RefCell<Vec<rusqlite::Connection>>,
     folder: TempDir,
 }
 
@@ -101,6 +102,7 @@ impl World {
             running: RefCell::default(),
             observer: RefCell::default(),
             questions: Questions::default(),
+            idle_connections: RefCell::default(),
             folder: tempfile::tempdir().expect("a temporary folder can be made"),
         })
     }

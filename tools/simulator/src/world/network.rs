@@ -40,6 +40,7 @@ pub async fn serve(node: &Rc<Node>, routes: app::Routes, request: ports::Request
 
 /// Sends a request until it has a definite reply, as docs/api.md tells clients to.
 pub async fn insist(world: &Rc<World>, request: &Rc<Request>) -> Rc<Reply> {
+    let mut back_off_ms = 50;
     loop {
         if world.random.one_in(world.faults.rates.get().network) {
             world.note(format!("fault: the network repeats {} {}", request.method, request.target));
@@ -48,8 +49,9 @@ pub async fn insist(world: &Rc<World>, request: &Rc<Request>) -> Rc<Reply> {
         let patience = world.executor.sleep(PATIENCE_MS + request.wait_seconds.unwrap_or(0) * 1_000);
         match select(send(world, request), patience).await {
             Either::Left((Ok(reply), _)) if reply.is_definite() => return reply,
-            _ => world.executor.sleep(world.random.between(0, 300)).await,
+            _ => world.executor.sleep(world.random.between(0, back_off_ms)).await,
         }
+        back_off_ms = (back_off_ms * 2).min(PATIENCE_MS);
     }
 }
 

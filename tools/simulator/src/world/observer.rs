@@ -62,7 +62,7 @@ impl Host for Observer {
     }
 
     fn connect(&self) -> Result<Box<dyn Sql>, Fault> {
-        Ok(Box::new(Sqlite::open(&self.0)?))
+        Ok(Box::new(Sqlite::new(&self.0)))
     }
 
     fn tokens(&self) -> &dyn Tokens {

@@ -1,13 +1,16 @@
 //! Real SQLite on a temporary file, with faults in front of it.
 
-use std::{cell::Cell, rc::Rc};
+use std::{cell::RefCell, rc::Rc};
 
 use once::{
     Fault,
     ports::Sql,
     store::{self, Dialect, Value},
 };
-use rusqlite::{ErrorCode, types::ValueRef};
+use rusqlite::{
+    ErrorCode,
+    types::{ToSqlOutput, ValueRef},
+};
 
 use super::{
     World,
@@ -17,34 +20,64 @@ use super::{
 };
 use crate::history::Step;
 
-/// A connection that meets no faults.
-pub struct Sqlite(rusqlite::Connection);
+/// A connection that meets no faults. It has one of SQLite's own only during a transaction, and the world keeps the
+/// idle ones, since compiling every statement again for each new instance would take most of a run.
+pub struct Sqlite {
+    world: Rc<World>,
+    /// With the number of rows that it had changed when it was taken.
+    in_use: RefCell<Option<(rusqlite::Connection, u64)>>,
+}
 
 impl Sqlite {
-    pub fn open(world: &World) -> Result<Self, Fault> {
-        let connection = rusqlite::Connection::open(world.folder.path().join("main.db")).map_err(fault)?;
-        connection.set_prepared_statement_cache_capacity(256);
-        // The machine never dies here, and in one thread no wait for a lock could succeed.
-        connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA busy_timeout = 0").map_err(fault)?;
-        Ok(Self(connection))
+    pub fn new(world: &Rc<World>) -> Self {
+        Self { world: world.clone(), in_use: RefCell::new(None) }
     }
 
-    fn run(&self, statement: &str, parameters: &[Value]) -> rusqlite::Result<Vec<Vec<Value>>> {
-        let mut statement = self.0.prepare_cached(statement)?;
-        let columns = statement.column_count();
-        let parameters = rusqlite::params_from_iter(parameters.iter().map(|value| {
-            rusqlite::types::ToSqlOutput::Borrowed(match value {
-                Value::Null => ValueRef::Null,
-                Value::Integer(number) => ValueRef::Integer(*number),
-                Value::Text(text) => ValueRef::Text(text.as_bytes()),
-            })
-        }));
-        let cell = |value: ValueRef| match value {
-            ValueRef::Integer(number) => Value::Integer(number),
-            ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text).into()),
-            _ => Value::Null,
+    fn open(&self) -> rusqlite::Result<rusqlite::Connection> {
+        let connection = rusqlite::Connection::open(self.world.folder.path().join("main.db"))?;
+        connection.set_prepared_statement_cache_capacity(512);
+        // The machine never dies here, and in one thread no wait for a lock could succeed.
+        connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA busy_timeout = 0")?;
+        Ok(connection)
+    }
+
+    /// Also returns whether the statement made any change lasting.
+    fn run(&self, statement: &str, parameters: &[Value]) -> rusqlite::Result<(Vec<Vec<Value>>, bool)> {
+        if ["PRAGMA synchronous =", "PRAGMA busy_timeout ="].iter().any(|ours| statement.starts_with(ours)) {
+            return Ok((Vec::new(), false));
+        }
+        let (raw, changes) = match self.in_use.take() {
+            Some(in_use) => in_use,
+            None => {
+                let raw = self.world.idle_connections.borrow_mut().pop().map_or_else(|| self.open(), Ok)?;
+                let changes = raw.total_changes();
+                (raw, changes)
+            }
         };
-        statement.query_map(parameters, |row| (0..columns).map(|at| row.get_ref(at).map(cell)).collect())?.collect()
+        let rows = query(&raw, statement, parameters);
+        let wrote = raw.is_autocommit() && raw.total_changes() != changes && !statement.starts_with("ROLLBACK");
+        if raw.is_autocommit() {
+            self.world.idle_connections.borrow_mut().push(raw);
+        } else {
+            self.in_use.replace(Some((raw, changes)));
+        }
+        Ok((rows?, wrote))
+    }
+
+    fn has_changes(&self) -> bool {
+        self.in_use.borrow().as_ref().is_some_and(|(raw, changes)| raw.total_changes() != *changes)
+    }
+
+    fn roll_back(&self) {
+        if self.in_use.borrow().is_some() {
+            self.run("ROLLBACK", &[]).expect("an open transaction can be rolled back");
+        }
+    }
+}
+
+impl Drop for Sqlite {
+    fn drop(&mut self) {
+        self.roll_back();
     }
 }
 
@@ -54,11 +87,26 @@ impl Sql for Sqlite {
     }
 
     fn execute(&self, statement: &str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>, Fault> {
-        if ["PRAGMA synchronous =", "PRAGMA busy_timeout ="].iter().any(|ours| statement.starts_with(ours)) {
-            return Ok(Vec::new());
-        }
-        self.run(statement, &parameters).map_err(fault)
+        self.run(statement, &parameters).map(|(rows, _)| rows).map_err(fault)
     }
+}
+
+fn query(raw: &rusqlite::Connection, statement: &str, parameters: &[Value]) -> rusqlite::Result<Vec<Vec<Value>>> {
+    let mut statement = raw.prepare_cached(statement)?;
+    let columns = statement.column_count();
+    let parameters = rusqlite::params_from_iter(parameters.iter().map(|value| {
+        ToSqlOutput::Borrowed(match value {
+            Value::Null => ValueRef::Null,
+            Value::Integer(number) => ValueRef::Integer(*number),
+            Value::Text(text) => ValueRef::Text(text.as_bytes()),
+        })
+    }));
+    let cell = |value: ValueRef| match value {
+        ValueRef::Integer(number) => Value::Integer(number),
+        ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text).into()),
+        _ => Value::Null,
+    };
+    statement.query_map(parameters, |row| (0..columns).map(|at| row.get_ref(at).map(cell)).collect())?.collect()
 }
 
 fn fault(error: rusqlite::Error) -> Fault {
@@ -73,34 +121,26 @@ fn fault(error: rusqlite::Error) -> Fault {
 pub struct Connection {
     sqlite: Sqlite,
     instance: Rc<Instance>,
-    /// Rows that this connection had changed when its last transaction ended.
-    changes: Cell<u64>,
 }
 
 impl Connection {
-    pub fn open(instance: Rc<Instance>) -> Result<Self, Fault> {
-        Ok(Self { sqlite: Sqlite::open(&instance.world)?, instance, changes: Cell::new(0) })
+    pub fn new(instance: Rc<Instance>) -> Self {
+        Self { sqlite: Sqlite::new(&instance.world), instance }
     }
 
     fn run(&self, statement: &str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>, Fault> {
-        let (raw, world) = (&self.sqlite.0, &self.instance.world);
-        let rows = self.sqlite.execute(statement, parameters)?;
-        if raw.is_autocommit() {
-            let changed = self.changes.replace(raw.total_changes()) != raw.total_changes();
-            let wrote = changed && !statement.starts_with("ROLLBACK");
-            if wrote || statement.starts_with("COMMIT") || statement.starts_with("ROLLBACK") {
-                let known = world.history.borrow().feed.len();
-                let events = known..if wrote { observer::catch_up(world) } else { known };
-                world.questions.close_stale(world);
-                world.record(Step::Transaction { instance: self.instance.number, wrote, events });
-            }
+        let (world, (rows, wrote)) = (&self.instance.world, self.sqlite.run(statement, &parameters).map_err(fault)?);
+        if wrote || statement.starts_with("COMMIT") || statement.starts_with("ROLLBACK") {
+            let known = world.history.borrow().feed.len();
+            let events = known..if wrote { observer::catch_up(world) } else { known };
+            world.questions.close_stale(world);
+            world.record(Step::Transaction { instance: self.instance.number, wrote, events });
         }
         Ok(rows)
     }
 
     fn failure(&self, statement: &str, blow: Blow) -> Fault {
-        let (raw, random) = (&self.sqlite.0, &self.instance.world.random);
-        let cause = "simulated failure".to_owned();
+        let (random, cause) = (&self.instance.world.random, "simulated failure".to_owned());
         if blow == Blow::Fail && statement.starts_with("BEGIN") && random.one_in(2) {
             return Fault::Busy;
         }
@@ -108,9 +148,8 @@ impl Connection {
             return Fault::Rejected(cause);
         }
         // After an I/O error SQLite may have rolled back by itself, and what runs next would then commit alone.
-        if !raw.is_autocommit() && random.one_in(2) {
-            raw.execute_batch("ROLLBACK").expect("an open transaction can be rolled back");
-            self.changes.set(raw.total_changes());
+        if random.one_in(2) {
+            self.sqlite.roll_back();
         }
         Fault::Storage(cause)
     }
@@ -126,7 +165,7 @@ impl Sql for Connection {
         if statement.starts_with("BEGIN IMMEDIATE") && world.faults.lock_is_taken(world) {
             return Err(instance.storage_fault(Fault::Busy));
         }
-        let lands = statement.starts_with("COMMIT") && self.sqlite.0.total_changes() != self.changes.get();
+        let lands = statement.starts_with("COMMIT") && self.sqlite.has_changes();
         let Some(blow) = instance.enter(if lands { Port::Commit } else { Port::Statement }, statement) else {
             return self.run(statement, parameters);
         };

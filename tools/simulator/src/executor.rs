@@ -18,6 +18,8 @@ pub type TaskId = usize;
 /// The instance that a task runs in. Clients and the outside world have none.
 pub type Owner = Option<usize>;
 
+/// A millisecond, and whether to wait for its end.
+type Due = (i64, bool);
 type Ready = Arc<Mutex<BTreeSet<TaskId>>>;
 
 struct Task {
@@ -48,8 +50,7 @@ pub struct Executor {
     spawned: Cell<TaskId>,
     current: Cell<TaskId>,
     ready: Ready,
-    /// By time, and then by whether they wait for the end of that millisecond.
-    timers: RefCell<BTreeMap<(i64, bool), Vec<oneshot::Sender<()>>>>,
+    timers: RefCell<BTreeMap<Due, Vec<oneshot::Sender<()>>>>,
     /// Paused instances, with the tasks that were woken meanwhile.
     paused: RefCell<BTreeMap<usize, Vec<Waker>>>,
 }

@@ -322,7 +322,8 @@ impl Purchases {
             _ if receipt.pending.is_some() => json!({"id": id, "status": "pending"}),
             Some(code) => json!({"id": id, "status": "rejected", "code": code, "detail": ANY}),
             None => {
-                json!({"id": id, "status": "confirmed", "customer": self.show_customer(&receipt.customer, ledger, turn)})
+                let customer = self.show_customer(&receipt.customer, ledger, turn);
+                json!({"id": id, "status": "confirmed", "customer": customer})
             }
         }
     }

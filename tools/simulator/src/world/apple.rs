@@ -55,11 +55,13 @@ pub fn receipt(contents: &Value) -> String {
 pub struct Questions(pub(super) RefCell<BTreeMap<String, (TaskId, Option<InFlight>)>>);
 
 impl Questions {
-    fn ask(&self, receipt: &str, worker: TaskId) {
+    /// Returns the worker that this one replaces.
+    fn ask(&self, receipt: &str, worker: TaskId) -> Option<TaskId> {
         let mut questions = self.0.borrow_mut();
-        if questions.get(receipt).is_none_or(|(newest, _)| *newest < worker) {
-            questions.insert(receipt.into(), (worker, None));
+        if questions.get(receipt).is_some_and(|(newest, _)| *newest >= worker) {
+            return None;
         }
+        questions.insert(receipt.into(), (worker, None)).map(|(earlier, _)| earlier)
     }
 
     fn answer(&self, receipt: &str, worker: TaskId, begin: impl FnOnce() -> InFlight) {
@@ -85,8 +87,10 @@ pub(super) fn verify_receipt(
     let body: Value = serde_json::from_slice(request.body()).unwrap_or_default();
     let (receipt, worker) = (text(&body["receipt-data"]).to_owned(), world.executor.current());
     let at_sandbox = request.uri().host().is_some_and(|host| host.starts_with("sandbox"));
-    world.questions.ask(&receipt, worker);
-    world.note(format!("{} asks Apple about a receipt", caller.name));
+    world.note(format!("worker {worker} of {} asks Apple about a receipt", caller.name));
+    if let Some(earlier) = world.questions.ask(&receipt, worker) {
+        world.note(format!("worker {earlier} asked about it before, and may no longer write a result"));
+    }
     Box::pin(async move {
         let (random, rates) = (&world.random, world.faults.rates.get());
         if random.one_in(rates.pause_worker) {

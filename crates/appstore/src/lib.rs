@@ -1,8 +1,9 @@
-//! Apple's App Store protocol: signed payloads and legacy receipts.
+//! Apple's App Store protocol: signed payloads, the App Store Server API and legacy receipts.
 //!
 //! Nothing here does I/O or reads a clock, and no input makes it panic. Times are milliseconds since the UNIX epoch.
 //! Apple adds types and fields all the time, so unknown ones are accepted and kept in each payload's `json`.
 
+pub mod api;
 mod certificate;
 mod chain;
 mod environment;

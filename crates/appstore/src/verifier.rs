@@ -46,6 +46,18 @@ impl Verifier {
         Ok(Signed { fields: Transaction::read(jws.fields()), json: jws.json })
     }
 
+    /// Verifies signed renewal info that came by itself. Apple names no app in it, so the caller must match it to a
+    /// transaction of its own by the original id.
+    pub fn renewal(&self, jws: &str, now_ms: i64, chains: &mut dyn Chains) -> Result<Signed<Renewal>, Rejection> {
+        let jws = Jws::decode(jws)?;
+        // A transaction has every field that renewal info requires, and would read as "will not renew".
+        if jws.payload.get("transactionId").is_some() {
+            return Err(Rejection::Malformed("This is a transaction, not renewal info.".into()));
+        }
+        self.authenticate(&jws, jws.fields().lenient("environment"), now_ms, &mut Trust::new(&self.root, chains))?;
+        Ok(Signed { fields: Renewal::read(jws.fields()), json: jws.json })
+    }
+
     /// Verifies a notification's `signedPayload`, and the transaction and renewal info inside it.
     pub fn notification(&self, jws: &str, now_ms: i64, chains: &mut dyn Chains) -> Result<Notification, Rejection> {
         let jws = Jws::decode(jws)?;
@@ -157,45 +169,4 @@ fn with_decoded(mut payload: Value, section: &str, nested: [(&str, &Option<Jws>)
         }
     }
     payload
-}
-
-#[cfg(test)]
-mod tests {
-    use std::{fs, io::Write, path::Path};
-
-    use super::*;
-    use crate::Chain;
-
-    struct Forgetful;
-
-    impl Chains for Forgetful {
-        fn recall(&mut self, _: &str) -> Option<Chain> {
-            None
-        }
-
-        fn admit_unknown(&mut self) -> bool {
-            true
-        }
-
-        fn learn(&mut self, _: Chain) {}
-    }
-
-    /// The public API reads renewal info only inside a notification, and Apple's test data has none around this.
-    #[test]
-    fn apples_mock_renewal_info_is_authentic() {
-        let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/apple");
-        let Ok(root) = fs::read(data.join("certs/test/testCA.der")) else {
-            let _ = writeln!(std::io::stderr(), "skipped: Apple's test data is absent from {}", data.display());
-            return;
-        };
-        let verifier = Verifier::new(Root::from_der(&root).unwrap(), Vec::new(), false);
-        let text = fs::read_to_string(data.join("mock_signed_data/renewalInfo")).unwrap();
-        let jws = Jws::decode(&text).unwrap();
-        let environment = jws.fields().lenient("environment");
-        assert_eq!(environment, Some(Environment::Sandbox));
-        assert_eq!(
-            verifier.authenticate(&jws, environment, 0, &mut Trust::new(&verifier.root, &mut Forgetful)),
-            Ok(())
-        );
-    }
 }

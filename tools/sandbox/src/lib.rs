@@ -7,5 +7,8 @@ mod apple;
 mod clock;
 mod loopback;
 
-pub use apple::{APP_APPLE_ID, AppStore, BUNDLE_ID, Behaviour, Flaw, SHARED_SECRET, Signer, purchase};
+pub use apple::{
+    APP_APPLE_ID, ApiReply, ApiRequest, AppStore, BUNDLE_ID, Behaviour, Flaw, SHARED_SECRET, ServerApi, Signer,
+    TestNotification, purchase,
+};
 pub use clock::now_ms;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use clap::Parser;
 use sandbox::AppStore;
 
-/// A stand-in App Store. It prints the settings that make Onceward trust it; its root is new at every start.
+/// A stand-in App Store. It prints the settings that make Onceward trust it; its keys are new at every start.
 #[derive(Parser)]
 #[command(name = "onceward-sandbox", version)]
 struct Arguments {
@@ -23,7 +23,7 @@ fn main() -> anyhow::Result<()> {
     if let Some(url) = arguments.deliver_to {
         store.try_deliver_to(url)?;
     }
-    for (name, value) in store.settings() {
+    for (name, value) in store.settings().into_iter().chain(store.api_key_settings()) {
         println!("{name} = {value:?}");
     }
     eprintln!("The stand-in App Store is at {}: POST /purchases, PUT /behaviour, GET /settings", store.url());

@@ -4,14 +4,34 @@ use std::{net::TcpListener, sync::mpsc, thread};
 
 use axum::{Json, Router, http::StatusCode, routing::post};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use sandbox::{AppStore, Behaviour, SHARED_SECRET, purchase};
+use p256::{
+    ecdsa::{Signature, SigningKey, signature::Signer},
+    pkcs8::DecodePrivateKey,
+};
+use sandbox::{AppStore, BUNDLE_ID, Behaviour, SHARED_SECRET, now_ms, purchase};
 use serde_json::{Value, json};
 
+fn token(store: &AppStore, audience: &str) -> String {
+    let key = Value::from_iter(store.api_key_settings());
+    let now = now_ms() / 1000;
+    let header = json!({ "alg": "ES256", "typ": "JWT", "kid": key["apple_key_id"] });
+    let claims =
+        json!({ "iss": key["apple_issuer_id"], "iat": now, "exp": now + 600, "aud": audience, "bid": BUNDLE_ID });
+    let message = [header, claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+    let key = SigningKey::from_pkcs8_pem(key["apple_private_key"].as_str().unwrap()).unwrap();
+    let signature: Signature = key.sign(message.as_bytes());
+    format!("Bearer {message}.{}", URL_SAFE_NO_PAD.encode(signature.to_bytes()))
+}
+
 fn call(store: &AppStore, method: &str, path: &str, body: Value) -> (u16, Value) {
+    let mut response = send(store, "appstoreconnect-v1", method, path, body);
+    (response.status().as_u16(), response.body_mut().read_json().unwrap_or_default())
+}
+
+fn send(store: &AppStore, audience: &str, method: &str, path: &str, body: Value) -> ureq::http::Response<ureq::Body> {
     let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
     let request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", store.url()));
-    let mut response = agent.run(request.body(body.to_string()).unwrap()).unwrap();
-    (response.status().as_u16(), response.body_mut().read_json().unwrap_or_default())
+    agent.run(request.header("authorization", token(store, audience)).body(body.to_string()).unwrap()).unwrap()
 }
 
 fn verify(store: &AppStore, receipt: &str) -> (u16, Value) {
@@ -145,4 +165,38 @@ fn a_renewal_is_the_next_period_and_inherits_no_offer_or_refund() {
 
     let (on, off) = (purchase::renewal_info(&next, true), purchase::renewal_info(&next, false));
     assert!([first, refunded, next, on, off].is_sorted_by(|a, b| a["signedDate"].as_i64() < b["signedDate"].as_i64()));
+}
+
+#[test]
+fn the_server_api_knows_a_purchase_in_its_own_environment() {
+    let store = AppStore::start().unwrap();
+    let (_, body) = call(&store, "POST", "/purchases", json!({ "customer_id": "ada", "product_id": "pro" }));
+    let id = payload(&body["signed_transaction"])["transactionId"].take();
+    let path = format!("/inApps/v1/subscriptions/{}", id.as_str().unwrap());
+    let latest = call(&store, "GET", &path, Value::Null).1["data"][0]["lastTransactions"][0].take();
+    assert_eq!((&latest["status"], &payload(&latest["signedRenewalInfo"])["originalTransactionId"]), (&json!(1), &id));
+    assert_eq!(call(&store, "GET", &format!("/sandbox{path}"), Value::Null).1["errorCode"], 4040010);
+    assert_eq!(send(&store, "another audience", "GET", &path, Value::Null).status(), 401);
+
+    store.set_behaviour(Behaviour { api_rate_limit_every: 1, ..Behaviour::default() });
+    let before_ms = now_ms();
+    let limited = send(&store, "appstoreconnect-v1", "GET", &path, Value::Null);
+    let until_ms: i64 = limited.headers()["retry-after"].to_str().unwrap().parse().unwrap();
+    assert!((before_ms..=now_ms()).contains(&(until_ms - 100)));
+    assert_eq!(store.api_calls(), 4);
+}
+
+#[test]
+fn a_test_notification_is_delivered_and_its_status_served() {
+    let store = AppStore::start().unwrap();
+    let path = "/sandbox/inApps/v1/notifications/test";
+    assert_eq!(call(&store, "POST", path, Value::Null).1["errorCode"], 4040007);
+    let received = listen(&store);
+    let token = call(&store, "POST", path, Value::Null).1["testNotificationToken"].take();
+    let path = format!("{path}/{}", token.as_str().unwrap());
+    let mut replies = (0..10_000).map(|_| call(&store, "GET", &path, Value::Null).1);
+    let status = replies.find(|reply| reply["errorCode"] != 4040008).unwrap();
+    assert_eq!(status["sendAttempts"][0]["sendAttemptResult"], "SUCCESS");
+    assert_eq!(status["signedPayload"], received.try_recv().unwrap()["signedPayload"]);
+    assert_eq!(payload(&status["signedPayload"])["data"]["environment"], "Sandbox");
 }

@@ -1,5 +1,8 @@
-//! A stand-in App Store: it makes purchases, signs them, posts notifications and answers `verifyReceipt`.
+//! A stand-in App Store: it makes purchases, signs them, posts notifications, and answers `verifyReceipt` and the
+//! App Store Server API.
 
+mod api;
+mod api_routes;
 mod behaviour;
 mod certificates;
 mod legacy;
@@ -8,6 +11,7 @@ mod routes;
 mod signer;
 mod store;
 
+pub use api::{ApiReply, ApiRequest, ServerApi, TestNotification};
 pub use behaviour::Behaviour;
 pub use signer::{Flaw, Signer};
 pub use store::AppStore;

@@ -1,9 +1,6 @@
 //! The store over HTTP: Apple's `verifyReceipt`, and controls for people with curl.
 
-use std::{
-    sync::{Arc, atomic::Ordering::SeqCst},
-    time::Duration,
-};
+use std::sync::{Arc, atomic::Ordering::SeqCst};
 
 use axum::{
     Json, Router,
@@ -16,7 +13,8 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Behaviour, legacy, purchase, store::Shared};
+use super::{Behaviour, api_routes, legacy, purchase, store::Shared};
+use crate::now_ms;
 
 pub const RECEIPT_PATH: &str = "/verifyReceipt";
 pub const SANDBOX_RECEIPT_PATH: &str = "/sandbox/verifyReceipt";
@@ -32,16 +30,13 @@ pub(super) fn router(shared: Arc<Shared>, settings: Vec<(String, String)>) -> Ro
         .route("/purchases", post(buy))
         .route("/behaviour", put(set_behaviour))
         .route("/settings", get(Json(Value::from_iter(settings))))
+        .merge(api_routes::router())
         .with_state(shared)
 }
 
 async fn verify_receipt(State(store): Store, body: Bytes, host: &str) -> Reply {
     store.receipt_calls.fetch_add(1, SeqCst);
-    let mut changes = store.behaviour.subscribe();
-    let behaviour = changes.wait_for(|behaviour| !behaviour.hold).await.expect("the store holds the sender").clone();
-    if behaviour.delay_ms > 0 {
-        tokio::time::sleep(Duration::from_millis(behaviour.delay_ms)).await;
-    }
+    let behaviour = store.wait().await;
     if behaviour.down {
         return Err((StatusCode::SERVICE_UNAVAILABLE, "The App Store is down.\n".into()));
     }
@@ -93,8 +88,12 @@ async fn buy(State(store): Store, body: Bytes) -> Reply {
         Kind::Consumable => purchase::consumable(&order.product_id, 1),
     };
     let transaction = purchase::with(transaction, json!({ "appAccountToken": order.app_account_token }));
+    let renews = matches!(order.kind, Kind::Subscription | Kind::OfferCode);
+    let renewal = renews.then(|| purchase::renewal_info(&transaction, true));
+    // Each customer has an Apple Account of the same name.
+    store.api().record(&order.customer_id, &transaction, renewal.as_ref());
     if order.notify {
-        notify(store.clone(), order.kind, &transaction).await?;
+        notify(store.clone(), &transaction, renewal.as_ref()).await?;
     }
     Ok(Json(if order.legacy {
         json!({ "customer_id": order.customer_id, "receipt": store.receipts().issue(&[transaction]) })
@@ -103,14 +102,10 @@ async fn buy(State(store): Store, body: Bytes) -> Reply {
     }))
 }
 
-async fn notify(store: Arc<Shared>, kind: Kind, transaction: &Value) -> Result<(), Refusal> {
-    let notification = match kind {
-        Kind::Subscription | Kind::OfferCode => {
-            let renewal = purchase::renewal_info(transaction, true);
-            store.signer.notification("SUBSCRIBED", Some("INITIAL_BUY"), transaction, Some(&renewal))
-        }
-        _ => store.signer.notification("ONE_TIME_CHARGE", None, transaction, None),
-    };
+async fn notify(store: Arc<Shared>, transaction: &Value, renewal: Option<&Value>) -> Result<(), Refusal> {
+    let (kind, subtype) =
+        if renewal.is_some() { ("SUBSCRIBED", Some("INITIAL_BUY")) } else { ("ONE_TIME_CHARGE", None) };
+    let notification = store.api().log_notification(kind, subtype, transaction, renewal, now_ms());
     let delivery = tokio::task::spawn_blocking(move || store.deliver(vec![notification]));
     // Apple would retry in silence, but a person at a terminal wants to know.
     match delivery.await.ok().flatten() {

@@ -3,9 +3,14 @@
 //! Each shape names only the fields that are used, so a change to any other cannot hold up a page. Each also requires
 //! one field, so that some other server's JSON does not pass for a customer with no purchases.
 
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, Error},
+};
+use serde_json::Value;
 
 use super::{Failure, Query};
+use crate::fields::Field;
 
 /// What a query does not ask for is left empty.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -26,6 +31,7 @@ pub struct Answer {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct History {
+    #[serde(deserialize_with = "flag")]
     has_more: bool,
     revision: Option<String>,
     signed_transactions: Option<Vec<String>>,
@@ -52,6 +58,7 @@ struct Subscription {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Notifications {
+    #[serde(deserialize_with = "flag")]
     has_more: bool,
     pagination_token: Option<String>,
     notification_history: Option<Vec<Sent>>,
@@ -142,4 +149,9 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
         let why: String = error.to_string().chars().take(100).collect();
         Failure::Unreadable(format!("Apple's reply is not the JSON expected ({why})"))
     })
+}
+
+/// One of Apple's own models spells `true` as 1.
+fn flag<'de, D: Deserializer<'de>>(json: D) -> Result<bool, D::Error> {
+    <bool as Field>::read(&Value::deserialize(json)?).ok_or_else(|| D::Error::custom("hasMore is not true or false"))
 }

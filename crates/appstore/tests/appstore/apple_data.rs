@@ -19,10 +19,10 @@ const YEAR_2042_MS: i64 = 2_280_946_846_000;
 const XCODE_APP: &str = "com.example.naturelab.backyardbirds.example";
 const TEST_CHAIN: [&str; 3] = ["test/leaf", "test/intermediate", "test/testCA"];
 
-struct Data(PathBuf);
+pub struct Data(PathBuf);
 
 impl Data {
-    fn find() -> Option<Self> {
+    pub fn find() -> Option<Self> {
         let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
         if !directory.join("apple").is_dir() {
             // Written directly, because the harness hides what a passing test prints.
@@ -36,7 +36,7 @@ impl Data {
         std::fs::read_to_string(self.0.join(path)).unwrap()
     }
 
-    fn model(&self, name: &str) -> Value {
+    pub fn model(&self, name: &str) -> Value {
         serde_json::from_str(&self.text(&format!("apple/models/{name}.json"))).unwrap()
     }
 
@@ -65,7 +65,7 @@ fn check_chain(root: Root, x5c: &[String], at_ms: i64) -> Result<Chain, Rejectio
     memory.chains.into_values().next().ok_or(rejection)
 }
 
-/// Renewal info is only ever read inside a notification.
+/// Reads renewal info as it comes inside a notification.
 fn read_renewal(jws: &str, environment: &str) -> Renewal {
     let data = json!({ "bundleId": "com.example", "environment": environment, "signedRenewalInfo": jws });
     let outer = unsigned(&[], &json!({ "notificationType": "TEST", "notificationUUID": "1", "data": data }));
@@ -248,4 +248,12 @@ fn what_apple_really_signed_verifies_under_the_pinned_root_after_its_leaf_expire
     }
     assert_eq!(memory.admissions, 1);
     assert!(memory.chains.values().all(|chain| chain.not_after_ms < NOW_MS));
+}
+
+#[test]
+fn apples_mock_renewal_info_is_authentic() {
+    let Some(data) = Data::find() else { return };
+    let jws = data.text("apple/mock_signed_data/renewalInfo");
+    let signed = verifier(data.test_root(), "com.example", false).renewal(&jws, 0, &mut Memory::default()).unwrap();
+    assert_eq!(serde_json::from_str::<Value>(&signed.json).unwrap()["environment"], "Sandbox");
 }

@@ -5,18 +5,19 @@ mod operations;
 use ledger::routes::{accounts, batches, reports, transfers};
 use once::{
     journal::Presenter,
-    outbox::{TaskKind, dead_letters},
+    keys::Redact,
+    outbox::{Kinds, TaskKind, dead_letters},
     store::{CORE_SCHEMA, Migration},
     web::{Route, openapi},
 };
-use purchases::routes::{customers, notifications, products, receipts};
+use purchases::routes::{customers, notifications, products, purchases as found, receipts, runs, support};
 use serde_json::json;
 
 /// A database's format is the number of these that it has run, so new ones go at the end.
 pub const MIGRATIONS: &[Migration] = &[CORE_SCHEMA, ledger::SCHEMA, purchases::SCHEMA];
 
-const TASKS: &[TaskKind] = &[ledger::EXPIRE_HOLDS, purchases::VERIFY_RECEIPT, purchases::CREDIT_BACKLOG];
-const PRESENTERS: &[Presenter] = &[ledger::ACCOUNT_EVENTS, ledger::TRANSFER_EVENTS, purchases::PRESENTER];
+const TASKS: Kinds = &[&[TaskKind::of::<Redact>()], ledger::TASKS, purchases::TASKS];
+const PRESENTERS: &[&[Presenter]] = &[ledger::PRESENTERS, purchases::PRESENTERS];
 
 /// The routes of one Spin component.
 pub type Routes = &'static [&'static [Route]];
@@ -25,7 +26,7 @@ pub const RECEIPTS: Routes = &[receipts::ROUTES, customers::ROUTES];
 pub const NOTIFICATIONS: Routes = &[notifications::ROUTES];
 pub const TRANSFERS: Routes = &[batches::ROUTES, transfers::ROUTES, accounts::ROUTES, reports::ROUTES];
 pub const DRAINER: Routes = &[operations::DRAIN];
-pub const ADMIN: Routes = &[operations::ROUTES, products::ROUTES, dead_letters::ROUTES];
+pub const ADMIN: Routes = &[operations::ROUTES, products::ROUTES, found::ROUTES, runs::ROUTES, support::ROUTES, dead_letters::ROUTES];
 
 /// By their names in `spin.toml`.
 pub const COMPONENTS: &[(&str, Routes)] = &[

@@ -56,6 +56,8 @@ struct Health {
     status: &'static str,
     /// `ready`, or the setting that receipts and notifications still need.
     apple: String,
+    /// `ready`, or the setting that reconciliation still needs.
+    reconciliation: String,
 }
 
 async fn drain(call: Call) -> Result<Reply, Stop> {
@@ -67,6 +69,7 @@ async fn drain(call: Call) -> Result<Reply, Stop> {
     } else {
         Reply::json(200, &outbox::drain(&call.node, TASKS).await?)
     };
+    purchases::keep_daily_schedule(&call.node).await?;
     // Draining twice does no harm, so a key has only the reply to fix.
     if call.key()?.is_some() { call.commit(move |_: &mut Tx| Ok(reply.clone())).await } else { Ok(reply) }
 }
@@ -74,9 +77,9 @@ async fn drain(call: Call) -> Result<Reply, Stop> {
 async fn health(call: Call) -> Result<Reply, Stop> {
     call.node.configured::<ApiKeys>()?;
     call.node.configured::<BackOff>()?;
-    let apple = purchases::check_settings(&call.node)?.unwrap_or_else(|| "ready".into());
+    let [apple, reconciliation] = purchases::check_settings(&call.node)?;
     call.node.read(|_| Ok(())).await?;
-    Ok(Reply::json(200, &Health { status: "ok", apple }))
+    Ok(Reply::json(200, &Health { status: "ok", apple, reconciliation }))
 }
 
 async fn openapi() -> Result<Reply, Stop> {

@@ -1,12 +1,10 @@
 //! Accounts, and how one is found, opened and shown.
 
-use std::collections::BTreeMap;
-
 use once::{Fault, Timestamp, Tx};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{AccountId, Asset, hold};
+use crate::{AccountId, Asset, customers::Alias, hold};
 
 once::surrogate! {
     /// Stands for an account in rows that can never be erased, since its id may name a person.
@@ -32,7 +30,7 @@ once::row! {
 }
 
 once::row! {
-    pub struct AccountName in "account_names" write_once {
+    pub struct AccountName in "account_names" {
         number: AccountNumber,
         id: String,
         asset: String,
@@ -88,10 +86,23 @@ impl Account {
 
 pub fn want_account(tx: &mut Tx, id: &AccountId) {
     tx.want::<Account>(id);
+    if let Some((customer_id, _)) = id.customer_and_asset() {
+        tx.want::<Alias>(&customer_id.to_owned());
+    }
 }
 
 /// The account as it stands now, with no hold that is past its deadline. A customer's account always exists.
 pub fn find(tx: &mut Tx, id: &AccountId) -> Result<Option<Account>, Fault> {
+    if let Some((customer_id, asset)) = id.customer_and_asset()
+        && let Some(alias) = tx.get::<Alias>(&customer_id.to_owned())?
+    {
+        let asset = Asset::try_from(asset.to_owned()).map_err(Fault::Unreadable)?;
+        return find_unaliased(tx, &AccountId::of_customer(&alias.target, &asset));
+    }
+    find_unaliased(tx, id)
+}
+
+fn find_unaliased(tx: &mut Tx, id: &AccountId) -> Result<Option<Account>, Fault> {
     match tx.get::<Account>(id)? {
         Some(account) if account.held > 0 || account.incoming > 0 => {
             hold::expire_due(tx)?;
@@ -107,23 +118,13 @@ pub fn by_number(tx: &mut Tx, number: AccountNumber) -> Result<Account, Fault> {
     tx.require(&name.id)
 }
 
-/// Its balance is minus all the credits that stand bought.
-pub fn open_purchase_account(tx: &mut Tx, asset: &Asset) -> Result<AccountId, Fault> {
-    let id = AccountId::of_purchases(asset);
+/// Where an asset enters the books for one purpose. Its balance is minus all that stands given.
+pub fn open_system_account(tx: &mut Tx, purpose: &str, asset: &Asset) -> Result<AccountId, Fault> {
+    let id = AccountId::of_system(purpose, asset);
     if tx.get::<Account>(&id)?.is_none() {
         let mut account = Account::unopened(&id, asset, true);
         account.ensure_open(tx);
         tx.put(account);
     }
     Ok(id)
-}
-
-pub fn want_balances(tx: &mut Tx, customer_id: &String) {
-    tx.want_found::<Account>(customer_id);
-}
-
-/// By asset.
-pub fn balances_of_customer(tx: &mut Tx, customer_id: &String) -> Result<BTreeMap<String, i64>, Fault> {
-    let accounts = tx.find::<Account>(customer_id)?;
-    Ok(accounts.into_iter().map(|account| (account.asset, account.balance)).collect())
 }

@@ -5,6 +5,7 @@
 mod account;
 mod amount;
 mod books;
+mod customers;
 mod events;
 mod hold;
 mod names;
@@ -13,11 +14,12 @@ mod reversal;
 pub mod routes;
 mod transfer;
 
-pub use account::{balances_of_customer, open_purchase_account, want_account, want_balances};
+pub use account::{open_system_account, want_account};
+pub use customers::{alias_customer, balances_of_customer, move_balances, rename_customer, want_balances};
 pub use amount::Amount;
-pub use events::{ACCOUNT_EVENTS, TRANSFER_EVENTS};
 pub use names::{AccountId, Asset};
 pub use post::{Authority, Move, Posting, post};
 
 pub const SCHEMA: once::store::Migration = once::store::Migration(include_str!("schema.sql"));
-pub const EXPIRE_HOLDS: once::outbox::TaskKind = once::outbox::TaskKind::of::<hold::ExpireHolds>();
+pub const TASKS: &[once::outbox::TaskKind] = &[once::outbox::TaskKind::of::<hold::ExpireHolds>()];
+pub const PRESENTERS: &[once::journal::Presenter] = &[events::ACCOUNT_EVENTS, events::TRANSFER_EVENTS];

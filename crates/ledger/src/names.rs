@@ -43,9 +43,8 @@ impl AccountId {
         Self(format!("{CUSTOMER}{customer_id}:{}", asset.0))
     }
 
-    /// Where an asset's purchased credits come from.
-    pub fn of_purchases(asset: &Asset) -> Self {
-        Self(format!("{SYSTEM}purchases:{}", asset.0))
+    pub(crate) fn of_system(purpose: &str, asset: &Asset) -> Self {
+        Self(format!("{SYSTEM}{purpose}:{}", asset.0))
     }
 
     /// A customer's id may contain colons, but an asset's name does not.

@@ -33,8 +33,8 @@ pub enum Authority {
     Caller,
     /// It may leave a debt.
     CallerAllowingDebt,
-    /// Money has changed hands at Apple, so neither a freeze nor a debt can stop it.
-    Purchase,
+    /// It records what has happened elsewhere, such as a refund at Apple, so neither a freeze nor a debt stops it.
+    System,
 }
 
 #[derive(Default)]
@@ -77,7 +77,7 @@ pub fn post(tx: &mut Tx, posting: &Posting) -> Result<TransferView, Stop> {
         expires_at,
         expired: false,
         reverses: posting.reverses,
-        for_purchase: posting.authority == Authority::Purchase,
+        by_system: posting.authority == Authority::System,
         metadata: posting.metadata.clone(),
     };
     let transfer = Transfer {
@@ -92,7 +92,7 @@ pub fn post(tx: &mut Tx, posting: &Posting) -> Result<TransferView, Stop> {
     match expires_at {
         Some(deadline) => {
             books.hold(&transfer.legs);
-            tx.schedule(&ExpireHolds, deadline)?;
+            tx.schedule_again(&ExpireHolds, deadline)?;
         }
         None => books.enter(tx, transfer.number, &transfer.legs),
     }
@@ -110,15 +110,19 @@ pub fn post(tx: &mut Tx, posting: &Posting) -> Result<TransferView, Stop> {
 fn gather(tx: &mut Tx, moves: &[Move]) -> Result<(Books, Vec<[usize; 2]>), Stop> {
     let mut books = Books::default();
     let mut place_of = |id: &AccountId| {
-        if let Some(place) = books.0.iter().position(|account| account.id == **id) {
+        let account = require(tx, id)?;
+        if let Some(place) = books.0.iter().position(|known| known.id == account.id) {
             return Ok(place);
         }
-        books.0.push(require(tx, id)?);
+        books.0.push(account);
         Ok::<_, Stop>(books.0.len() - 1)
     };
     let places = moves.iter().map(|it| Ok([place_of(&it.from)?, place_of(&it.to)?]));
     let places: Vec<_> = places.collect::<Result<_, Stop>>()?;
     for [from, to] in places.iter().map(|places| places.map(|place| &books.0[place])) {
+        if from.id == to.id {
+            return Err(Problem::new(422, "same_account", format!("After a merge, both ids name {:?}.", from.id)).into());
+        }
         if from.asset != to.asset {
             let cause = format!("{:?} holds {:?} but {:?} holds {:?}.", from.id, from.asset, to.id, to.asset);
             return Err(Problem::new(422, "asset_mismatch", cause + " An exchange takes a leg for each asset.").into());
@@ -133,7 +137,7 @@ fn require(tx: &mut Tx, id: &AccountId) -> Result<Account, Stop> {
 }
 
 fn check_guards(tx: &mut Tx, posting: &Posting, books: &Books) -> Result<(), Stop> {
-    if let Some(frozen) = books.0.iter().find(|account| account.frozen && posting.authority != Authority::Purchase) {
+    if let Some(frozen) = books.0.iter().find(|account| account.frozen && posting.authority != Authority::System) {
         return Err(Problem::new(422, "account_frozen", format!("The account {:?} is frozen.", frozen.id)).into());
     }
     for (id, expected) in &posting.if_version {

@@ -21,8 +21,8 @@ pub fn reverse(
         let cause = "Only a committed transfer can be reversed. A hold is rolled back instead.";
         return Err(Problem::new(409, "not_committed", cause).into());
     }
-    if original.details().for_purchase {
-        let cause = "This transfer follows an App Store purchase, and only Apple's refund undoes it.";
+    if original.details().by_system {
+        let cause = "Onceward made this transfer for a purchase, a merge or an import. Make a new one instead.";
         return Err(Problem::new(422, "reserved_account", cause).into());
     }
     original.want_names(tx);

@@ -19,6 +19,11 @@ CREATE TABLE account_names (
     asset TEXT NOT NULL
 ) STRICT;
 
+CREATE TABLE customer_aliases (
+    id TEXT PRIMARY KEY,
+    target TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE transfers (
     number INTEGER PRIMARY KEY,
     created_at INTEGER NOT NULL,

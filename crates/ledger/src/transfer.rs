@@ -70,8 +70,8 @@ pub struct Details {
     pub expired: bool,
     /// The original's id.
     pub reverses: Option<Uuid>,
-    /// Made for a purchase or its refund, which only Apple can undo.
-    pub for_purchase: bool,
+    /// Made by Onceward for a purchase, a refund, a merge or an import. Callers cannot reverse it.
+    pub by_system: bool,
     /// JSON, exactly as it was sent.
     pub metadata: Option<String>,
 }

@@ -12,8 +12,8 @@ use crate::{
     web::{Page, Paging},
 };
 
-crate::record! {
-    pub struct Entry in "journal" {
+crate::row! {
+    pub struct Entry in "journal" write_once {
         sequence: i64,
         at: Timestamp,
         kind: String,
@@ -33,10 +33,11 @@ impl Entry {
 }
 
 impl Tx<'_> {
-    /// `kind` is the subject, a dot, and what happened to it.
-    pub fn emit(&mut self, kind: &str, data: &impl Serialize) {
+    /// `kind` is the subject, a dot, and what happened to it. Returns the event's sequence.
+    pub fn emit(&mut self, kind: &str, data: &impl Serialize) -> i64 {
         self.head.sequence += 1;
         self.append(Entry { sequence: self.head.sequence, at: self.now(), kind: kind.into(), data: to_json(data) });
+        self.head.sequence
     }
 }
 
@@ -59,27 +60,23 @@ pub struct Event {
     data: serde_json::Value,
 }
 
-pub fn page(tx: &mut Tx, paging: &Paging, presenters: &[Presenter]) -> Result<Page<Event>, Stop> {
+pub fn page(tx: &mut Tx, paging: &Paging, presenters: &[&[Presenter]]) -> Result<Page<Event>, Stop> {
     let clause = "WHERE sequence > ?1 ORDER BY sequence LIMIT ?2";
     let entries = tx.scan::<Entry>(clause, params![paging.after_number()?, paging.rows_to_read()?])?;
-    for presenter in presenters {
-        (presenter.prefetch)(
-            tx,
-            &entries.iter().filter(|entry| entry.subject() == presenter.subject).collect::<Vec<_>>(),
-        )?;
+    for presenter in presenters.iter().copied().flatten() {
+        let its_own: Vec<_> = entries.iter().filter(|entry| entry.subject() == presenter.subject).collect();
+        (presenter.prefetch)(tx, &its_own)?;
     }
-    let presenter = |entry: &Entry| presenters.iter().find(|presenter| presenter.subject == entry.subject());
-    paging.page(
-        entries,
-        |entry| entry.sequence.to_string(),
-        |entry| {
-            Ok(Event {
-                id: format!("evt_{:016x}_{}", tx.deployment(), entry.sequence),
-                data: presenter(&entry).map_or_else(|| entry.parse(), |presenter| (presenter.present)(tx, &entry))?,
-                sequence: entry.sequence,
-                kind: entry.kind,
-                timestamp: entry.at,
-            })
-        },
-    )
+    paging.page(entries, |entry| entry.sequence.to_string(), |entry| Ok(present(tx, entry, presenters)?))
+}
+
+pub fn present(tx: &mut Tx, entry: Entry, presenters: &[&[Presenter]]) -> Result<Event, Fault> {
+    let presenter = presenters.iter().copied().flatten().find(|presenter| presenter.subject == entry.subject());
+    Ok(Event {
+        id: format!("evt_{:016x}_{}", tx.deployment(), entry.sequence),
+        data: presenter.map_or_else(|| entry.parse(), |presenter| (presenter.present)(tx, &entry))?,
+        sequence: entry.sequence,
+        kind: entry.kind,
+        timestamp: entry.at,
+    })
 }

@@ -16,6 +16,8 @@ use crate::{
 const DAY_MS: i64 = 86_400_000;
 /// Test purchases are free, so they last only as long as a review takes.
 const TEST_ACCESS_MS: i64 = 7 * DAY_MS;
+/// Apple tries to bill for this long after a subscription's end.
+pub const BILLING_RETRY_MS: i64 = 60 * DAY_MS;
 const NEVER: i64 = i64::MAX;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -24,8 +26,9 @@ pub struct Entitlement {
     pub active: bool,
     /// When access ends or ended. It is null for a purchase that never ends.
     pub expires_at: Option<Timestamp>,
-    pub product_id: String,
-    /// `Production`, or `Sandbox` for App Review and TestFlight.
+    /// Null if an operator granted it.
+    pub product_id: Option<String>,
+    /// `Production`, `Sandbox` for App Review and TestFlight, or `Manual` if an operator granted it.
     pub environment: &'static str,
     pub will_renew: bool,
     /// The renewal has failed, and Apple is trying again while access goes on.
@@ -65,43 +68,76 @@ pub fn entitlements(
     best.into_iter().map(|(name, grant)| (name, grant.shown)).collect()
 }
 
-fn grant(
-    history: &History,
-    timeline: &[(String, Transaction)],
-    index: usize,
-    terms: &Terms,
-    next_gives_it: bool,
-    now_ms: i64,
-) -> Grant {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "PurchaseState")]
+pub enum State {
+    Active,
+    /// Billing has failed, and access goes on while Apple tries again.
+    GracePeriod,
+    /// Billing has failed, and access has ended while Apple tries again.
+    BillingRetry,
+    Expired,
+    /// Refunded, or no longer shared.
+    Revoked,
+}
+
+impl State {
+    pub fn gives_access(self) -> bool {
+        matches!(self, Self::Active | Self::GracePeriod)
+    }
+}
+
+pub struct Standing {
+    pub state: State,
+    end_ms: i64,
+    /// When the clock alone will change the state.
+    pub changes_ms: Option<i64>,
+}
+
+/// How one period of a timeline stands.
+pub fn standing(history: &History, timeline: &[(String, Transaction)], index: usize, terms: &Terms, now_ms: i64) -> Standing {
+    let (period, next) = (&timeline[index].1, timeline.get(index + 1));
+    // Renewal info from before the period began tells of an earlier period's billing.
+    let billing = history.renewal.as_ref().filter(|it| next.is_none() && is_subscription(period) && it.signed_ms >= period.purchased_ms);
+    // An upgrade ends the plan that it replaces, though nothing marks the old one.
+    let paid_end_ms = cut_short(period, paid_end_ms(period, terms).min(next.map_or(NEVER, |(_, next)| next.purchased_ms)));
+    let grace_end_ms = cut_short(period, billing.and_then(|billing| billing.grace_until_ms).unwrap_or(0));
+    let retry_end_ms = billing.filter(|billing| billing.in_billing_retry).map_or(0, |_| paid_end_ms.saturating_add(BILLING_RETRY_MS));
+    let (state, end_ms, changes_ms) = match now_ms {
+        _ if period.revoked_ms.is_some() => (State::Revoked, paid_end_ms, NEVER),
+        now_ms if now_ms < paid_end_ms => (State::Active, paid_end_ms, paid_end_ms),
+        now_ms if now_ms < grace_end_ms => (State::GracePeriod, grace_end_ms, grace_end_ms),
+        now_ms if now_ms < retry_end_ms => (State::BillingRetry, paid_end_ms, retry_end_ms),
+        _ => (State::Expired, paid_end_ms, NEVER),
+    };
+    Standing { state, end_ms, changes_ms: (changes_ms < Timestamp::LATEST.ms()).then_some(changes_ms) }
+}
+
+fn grant(history: &History, timeline: &[(String, Transaction)], index: usize, terms: &Terms, next_gives_it: bool, now_ms: i64) -> Grant {
     let period = &timeline[index].1;
     let before = index.checked_sub(1).map(|before| &timeline[before].1);
     let next = timeline.get(index + 1).map(|(_, next)| next);
     let renewal = timeline.last().and_then(|(_, latest)| history.renewal_for(latest));
-
-    // An upgrade ends the plan that it replaces, though nothing marks the old one.
-    let paid_end_ms = paid_end_ms(period, terms).min(next.map_or(NEVER, |next| next.purchased_ms));
-    let grace_end_ms = renewal.and_then(|renewal| renewal.grace_until_ms).filter(|grace_end_ms| {
-        next.is_none() && is_subscription(period) && (paid_end_ms..*grace_end_ms).contains(&now_ms)
-    });
-    let end_ms = cut_short(period, grace_end_ms.unwrap_or(paid_end_ms));
+    let Standing { state, end_ms, .. } = standing(history, timeline, index, terms, now_ms);
 
     // Apple signs a renewal before its start. It waits for the period before it, and leaves no gap after that.
     let waits = now_ms < period.purchased_ms && before.is_some_and(|before| before.expires_ms > Some(now_ms));
-    let active = period.revoked_ms.is_none() && !waits && now_ms < end_ms;
+    let active = state.gives_access() && !waits;
     let shown_end_ms = match next.filter(|next| active && next_gives_it && next.revoked_ms.is_none()) {
         Some(next) => cut_short(next, next.expires_ms.unwrap_or(end_ms)).max(end_ms),
         None => end_ms,
     };
-    let may_renew = active || (next.is_none() && renewal.is_some_and(|renewal| renewal.in_billing_retry));
+    let may_renew = active || state == State::BillingRetry;
     let in_production = period.environment == Environment::Production;
     Grant {
         shown: Entitlement {
             active,
             expires_at: (shown_end_ms != NEVER).then(|| Timestamp::from_ms(shown_end_ms)),
-            product_id: period.product_id.clone(),
+            product_id: Some(period.product_id.clone()),
             environment: period.environment.as_str(),
             will_renew: is_subscription(period) && may_renew && renewal.is_none_or(|renewal| renewal.auto_renew),
-            in_grace_period: active && grace_end_ms.is_some(),
+            in_grace_period: state == State::GracePeriod,
         },
         rank: (active, in_production, if active { shown_end_ms } else { period.purchased_ms }),
     }

@@ -1,46 +1,44 @@
 //! Keeps the ledger in step with a purchase: credits once it has an owner, and takes back the refunded share.
 
-use std::rc::Rc;
-
 use appstore::{Environment, ProductKind, Transaction};
 use ledger::{AccountId, Amount, Asset, Authority, Move, Posting};
-use once::{
-    Fault, Node, Problem, Stop, Timestamp, Tx,
-    outbox::{Next, Setback, Task},
-    params,
-};
+use once::{Fault, Problem, Stop, Tx};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     catalogue::{self, Terms},
     customer::{Customer, CustomerNumber},
-    history::{History, Purchase, WHOLE, is_subscription, revoked_share},
-    record::Recording,
+    history::{History, WHOLE, is_subscription, revoked_share},
     settings::Rules,
 };
 
 pub const SANDBOX_SUFFIX: &str = ".sandbox";
 /// A purchase made just before our first start may still be on its way to us.
 const FIRST_START_GRACE_MS: i64 = 86_400_000;
-const BACKLOG_STEP: i64 = 200;
 
 /// What a period was credited, and to whom. Neither a change of the product nor of the owner alters it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Credited {
-    customer: CustomerNumber,
+    pub customer: CustomerNumber,
     amounts: Vec<(Asset, Amount)>,
     /// The share that has been taken back.
     revoked_share: u32,
 }
 
+impl Credited {
+    pub fn nothing(customer: CustomerNumber) -> Self {
+        Self { customer, amounts: Vec::new(), revoked_share: 0 }
+    }
+}
+
 /// Returns a product that must be defined before the purchase can be credited.
 pub fn settle(tx: &mut Tx, history: &mut History, rules: &Rules) -> Result<Option<String>, Stop> {
-    let since = rules.credits_since.unwrap_or(tx.first_start().plus_ms(-FIRST_START_GRACE_MS));
     let mut undefined = None;
     for (key, transaction) in history.timeline() {
         let Some(period) = history.periods.get_mut(&key) else { continue };
+        let grace_ms = if period.seen_live && rules.credits_since.is_none() { FIRST_START_GRACE_MS } else { 0 };
         if let (None, Some(customer)) = (&period.credited, period.owner)
-            && Timestamp::from_ms(transaction.purchased_ms) >= since
+            && transaction.purchased_ms >= rules.takeover(tx).ms() - grace_ms
         {
             let Some(terms) = catalogue::terms(tx, &transaction.product_id)? else {
                 undefined = Some(transaction.product_id);
@@ -96,49 +94,13 @@ fn transfer(
         let Some(amount) = Amount::new(change.abs()) else { continue };
         let wallet = AccountId::of_customer(&tx.require::<Customer>(&credited.customer)?.id, asset);
         ledger::want_account(tx, &wallet);
-        let store = ledger::open_purchase_account(tx, asset)?;
+        let store = ledger::open_system_account(tx, "purchases", asset)?;
         let (from, to) = if change > 0 { (store, wallet) } else { (wallet, store) };
         moves.push(Move { from, to, amount });
     }
     if !moves.is_empty() {
         let reference = Some(format!("apple:{}", transaction.id));
-        ledger::post(tx, &Posting { moves, authority: Authority::Purchase, reference, ..Posting::default() })?;
+        ledger::post(tx, &Posting { moves, authority: Authority::System, reference, ..Posting::default() })?;
     }
     Ok(())
-}
-
-/// Credits the purchases that were made before their product was defined.
-#[derive(Serialize, Deserialize)]
-pub struct CreditBacklog {
-    pub product_id: String,
-}
-
-impl CreditBacklog {
-    /// Returns whether more may be waiting.
-    pub fn step(&self, tx: &mut Tx, rules: &Rules) -> Result<bool, Stop> {
-        let clause = "WHERE awaits_product = ?1 ORDER BY id LIMIT ?2";
-        let waiting = tx.select::<Purchase>(clause, params![self.product_id, BACKLOG_STEP])?;
-        let full = waiting.len() as i64 == BACKLOG_STEP;
-        waiting.into_iter().try_for_each(|purchase| Recording::open(tx, purchase.id, rules)?.save(tx))?;
-        Ok(full)
-    }
-}
-
-impl Task for CreditBacklog {
-    const KIND: &'static str = "credit_backlog";
-    const MAX_IN_FLIGHT: i64 = 1;
-    const MAX_ATTEMPTS: i64 = 20;
-    type Outcome = Rules;
-
-    fn name(&self) -> String {
-        self.product_id.clone()
-    }
-
-    async fn call(&self, node: &Rc<Node>, _: i64) -> Result<Rules, Setback> {
-        Ok(*node.configured().map_err(|problem| Setback::Park(problem.detail))?)
-    }
-
-    fn settle(&self, rules: &Rules, tx: &mut Tx) -> Result<Next, Stop> {
-        Ok(if self.step(tx, rules)? { Next::Again(tx.now()) } else { Next::Done })
-    }
 }

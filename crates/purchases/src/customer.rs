@@ -1,16 +1,15 @@
-//! Customers, the ids and tokens that name them, and how one is shown.
+//! Customers, and the ids and tokens that name them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use once::{Fault, Id, Json, Tx};
-use schemars::JsonSchema;
-use serde::Serialize;
+use once::{Fault, Id, Json, Problem, Stop, Tx};
+use serde::{Deserialize, Serialize};
 
-use crate::{
-    access::{self, Entitlement},
-    catalogue::{self, Catalogue, Product},
-    history::{History, Purchase},
-};
+use crate::overrides::Override;
+
+/// A device's id for itself is its only secret, so it must be long enough to be random. A UUID is.
+const ANONYMOUS_ID_CHARS: usize = 32;
+const RECENT_PACKS: usize = 20;
 
 once::surrogate! {
     /// Stands for a customer in rows that can never be erased.
@@ -21,16 +20,53 @@ once::row! {
     pub struct Customer in "customers" {
         number: CustomerNumber,
         id: String,
-        /// The one bound last. Earlier ones still name this customer.
+        /// The one bound last.
         token: Option<String>,
-        /// Those that can give access.
-        purchases: Json<BTreeSet<String>>,
+        /// Made by a device, or erased. Its purchases move to whoever restores them.
+        anonymous: bool,
+        merged_into: Option<CustomerNumber>,
+        holdings: Json<Holdings>,
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Holdings {
+    /// Those that can give access.
+    pub purchases: BTreeSet<String>,
+    /// A player may buy thousands of packs of credits, and reading their access must not load each one.
+    pub recent_packs: Vec<String>,
+    /// By entitlement.
+    pub overrides: BTreeMap<String, Override>,
+    pub tokens: BTreeSet<String>,
+    /// Every customer that has been merged into this one, directly or not.
+    pub merged: BTreeSet<CustomerNumber>,
+}
+
+impl Holdings {
+    pub fn add_pack(&mut self, id: &String) {
+        if !self.recent_packs.contains(id) {
+            self.recent_packs.push(id.clone());
+            self.recent_packs.drain(..self.recent_packs.len().saturating_sub(RECENT_PACKS));
+        }
+    }
+}
+
+impl Customer {
+    /// For `IN (…)`. They are numbers, so they need no quoting.
+    pub fn merged_numbers_in_sql(&self) -> String {
+        self.with_merged().map(|number| number.0.to_string()).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn with_merged(&self) -> impl Iterator<Item = CustomerNumber> {
+        [self.number].into_iter().chain(self.holdings.merged.iter().copied())
     }
 }
 
 once::row! {
     pub struct CustomerId in "customer_ids" {
         id: String,
+        /// After a merge, the customer that was merged into.
         customer: CustomerNumber,
     }
 }
@@ -51,68 +87,51 @@ impl AccountToken {
     }
 }
 
-#[derive(Serialize, JsonSchema)]
-#[schemars(rename = "Customer")]
-pub struct CustomerView {
-    id: String,
-    /// Pass it to StoreKit with each purchase.
-    app_account_token: Option<String>,
-    /// One that has lapsed stays listed.
-    entitlements: BTreeMap<String, Entitlement>,
-    /// By asset. A negative one is a debt.
-    balances: BTreeMap<String, i64>,
-}
-
 pub fn find(tx: &mut Tx, id: &Id) -> Result<Option<CustomerNumber>, Fault> {
     Ok(tx.get::<CustomerId>(id)?.map(|name| name.customer))
 }
 
+/// The customer that a number stands for now.
+pub fn resolve(tx: &mut Tx, number: CustomerNumber) -> Result<CustomerNumber, Fault> {
+    Ok(tx.require::<Customer>(&number)?.merged_into.unwrap_or(number))
+}
+
+/// For the app's backend and for operators. A customer whom they name is theirs, and no device can reach it again.
 pub fn find_or_create(tx: &mut Tx, id: &Id) -> Result<CustomerNumber, Fault> {
-    if let Some(number) = find(tx, id)? {
-        return Ok(number);
+    let Some(number) = find(tx, id)? else { return Ok(create(tx, id, false)) };
+    let customer: Customer = tx.require(&number)?;
+    if customer.anonymous {
+        tx.put(Customer { anonymous: false, ..customer });
     }
-    let number = CustomerNumber(tx.next_number());
-    tx.put(CustomerId { id: id.to_string(), customer: number });
-    tx.put(Customer { number, id: id.to_string(), token: None, purchases: Json::default() });
     Ok(number)
 }
 
-/// Asks for all that showing a customer takes.
-pub fn prefetch(tx: &mut Tx, id: &Id) {
-    ledger::want_balances(tx, id);
-    let Some(customer) = tx.peek::<CustomerId>(id).and_then(|name| tx.peek::<Customer>(&name.customer)) else { return };
-    for id in customer.purchases.iter() {
-        let timeline = tx.peek::<Purchase>(id).map(|purchase| purchase.history.timeline()).unwrap_or_default();
-        timeline.iter().for_each(|(_, period)| tx.want::<Product>(&period.product_id));
-    }
+/// A device reaches only a customer that a device made, and an id that is still free.
+pub fn find_for_device(tx: &mut Tx, id: &Id) -> Result<Option<CustomerNumber>, Stop> {
+    let number = find(tx, id)?;
+    let reachable = match number {
+        Some(number) => tx.require::<Customer>(&number)?.anonymous,
+        None => id.chars().count() >= ANONYMOUS_ID_CHARS && ledger::balances_of_customer(tx, id)?.is_empty(),
+    };
+    if reachable { Ok(number) } else { Err(not_anonymous().into()) }
 }
 
-/// An unknown customer is one who has nothing.
-pub fn view_by_id(tx: &mut Tx, id: &Id) -> Result<CustomerView, Fault> {
-    match find(tx, id)? {
-        Some(number) => view(tx, number),
-        None => Ok(CustomerView {
-            id: id.to_string(),
-            app_account_token: None,
-            entitlements: BTreeMap::new(),
-            balances: ledger::balances_of_customer(tx, id)?,
-        }),
-    }
+pub fn not_anonymous() -> Problem {
+    let rule = format!("`public_key` reaches only anonymous customers, whose ids are {ANONYMOUS_ID_CHARS} or more random characters.");
+    Problem::new(403, "forbidden", rule)
 }
 
-pub fn view(tx: &mut Tx, number: CustomerNumber) -> Result<CustomerView, Fault> {
-    let customer: Customer = tx.require(&number)?;
-    customer.purchases.iter().for_each(|id| tx.want::<Purchase>(id));
-    let histories = customer.purchases.iter().map(|id| Ok(tx.require::<Purchase>(id)?.history.0));
-    let histories: Vec<History> = histories.collect::<Result<_, Fault>>()?;
-
-    let product_ids: BTreeSet<_> = histories.iter().flat_map(History::timeline).map(|(_, it)| it.product_id).collect();
-    product_ids.iter().for_each(|id| tx.want::<Product>(id));
-    let mut catalogue = Catalogue::new();
-    for id in product_ids {
-        catalogue.extend(catalogue::terms(tx, &id)?.map(|terms| (id, terms)));
+/// The customer that a receipt is submitted for.
+pub fn submitter(tx: &mut Tx, id: &Id, by_device: bool) -> Result<CustomerNumber, Stop> {
+    if !by_device {
+        return Ok(find_or_create(tx, id)?);
     }
-    let entitlements = access::entitlements(number, &histories, &catalogue, tx.now());
-    let balances = ledger::balances_of_customer(tx, &customer.id)?;
-    Ok(CustomerView { id: customer.id, app_account_token: customer.token, entitlements, balances })
+    Ok(find_for_device(tx, id)?.unwrap_or_else(|| create(tx, id, true)))
+}
+
+fn create(tx: &mut Tx, id: &Id, anonymous: bool) -> CustomerNumber {
+    let number = CustomerNumber(tx.next_number());
+    tx.put(CustomerId { id: id.to_string(), customer: number });
+    tx.put(Customer { number, id: id.to_string(), token: None, anonymous, merged_into: None, holdings: Json::default() });
+    number
 }

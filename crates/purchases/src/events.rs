@@ -1,102 +1,92 @@
-//! The `purchase.*` events. Each tells of a difference between a purchase's state and what was last said of it, so
-//! evidence that changes nothing says nothing.
+//! Writes and shows the events that are about a customer, and keeps each customer's timeline of them.
 
-use appstore::Transaction;
+use std::collections::BTreeMap;
+
 use once::{
-    Fault, Timestamp, Tx,
+    Fault, Tx,
     journal::{Entry, Presenter},
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    access::Entitlement,
     customer::{Customer, CustomerNumber},
-    history::{History, is_subscription, revoked_share},
+    news::News,
+    view::{self, Facts},
 };
 
-#[derive(Serialize, Deserialize)]
+once::row! {
+    pub struct TimelineEntry in "timeline" {
+        number: i64,
+        customer: CustomerNumber,
+        sequence: i64,
+        /// An operator's words, which may be personal and so stay out of the journal.
+        reason: Option<String>,
+    }
+}
+
+type Entitlements = BTreeMap<String, Entitlement>;
+
+#[derive(Serialize)]
+struct Written<'a, F> {
+    customer: CustomerNumber,
+    entitlements: &'a Entitlements,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous_customer: Option<CustomerNumber>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous_entitlements: Option<&'a Entitlements>,
+    #[serde(flatten)]
+    facts: F,
+}
+
+#[derive(Deserialize)]
 struct Stored {
     customer: CustomerNumber,
-    #[serde(skip_serializing_if = "Option::is_none")]
     previous_customer: Option<CustomerNumber>,
     #[serde(flatten)]
     facts: serde_json::Map<String, serde_json::Value>,
 }
 
-#[derive(Serialize)]
-struct Facts<'a> {
-    customer: CustomerNumber,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    previous_customer: Option<CustomerNumber>,
-    id: &'a str,
-    bundle_id: &'a str,
-    environment: &'a str,
-    product_id: &'a str,
-    transaction_id: &'a str,
-    original_transaction_id: &'a str,
-    quantity: u32,
-    purchased_at: Timestamp,
-    expires_at: Option<Timestamp>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    offer_type: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    offer_id: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    revocation_percentage: Option<u32>,
+/// For events that follow one change, which is complete. Each carries its customer's entitlements after it.
+#[derive(Default)]
+pub struct Herald {
+    pub reason: Option<String>,
+    entitlements: BTreeMap<CustomerNumber, Entitlements>,
 }
 
-impl<'a> Facts<'a> {
-    fn new(id: &'a str, transaction: &'a Transaction, customer: CustomerNumber) -> Self {
-        Self {
-            customer,
-            previous_customer: None,
-            id,
-            bundle_id: &transaction.bundle_id,
-            environment: transaction.environment.as_str(),
-            product_id: &transaction.product_id,
-            transaction_id: &transaction.id,
-            original_transaction_id: &transaction.original_id,
-            quantity: transaction.quantity,
-            purchased_at: Timestamp::from_ms(transaction.purchased_ms),
-            expires_at: transaction.expires_ms.map(Timestamp::from_ms),
-            offer_type: transaction.offer_type,
-            offer_id: transaction.offer_id.as_deref(),
-            revocation_percentage: transaction.revoked_ms.map(|_| revoked_share(transaction)),
+impl Herald {
+    pub fn with_reason(reason: Option<String>) -> Self {
+        Self { reason, ..Self::default() }
+    }
+
+    pub fn tell_news(&mut self, tx: &mut Tx, purchase_id: &str, news: &News) -> Result<(), Fault> {
+        self.tell(tx, news.kind, news.customer, news.previous_customer, Facts::new(purchase_id, &news.period))
+    }
+
+    pub fn tell(
+        &mut self,
+        tx: &mut Tx,
+        kind: &str,
+        customer: CustomerNumber,
+        previous_customer: Option<CustomerNumber>,
+        facts: impl Serialize,
+    ) -> Result<(), Fault> {
+        let concerned = || [customer].into_iter().chain(previous_customer);
+        for number in concerned().filter(|number| !self.entitlements.contains_key(number)).collect::<Vec<_>>() {
+            self.entitlements.insert(number, view::entitlements(tx, number)?);
         }
-    }
-}
-
-/// Nothing is said of a period until it has an owner.
-pub fn announce(tx: &mut Tx, id: &str, history: &mut History) {
-    let timeline = history.timeline();
-    for (index, (key, transaction)) in timeline.iter().enumerate() {
-        let Some(period) = history.periods.get_mut(key) else { continue };
-        let Some(owner) = period.owner else { continue };
-        let share = revoked_share(transaction);
-        let kind = match period.announced_revoked_share.replace(share) {
-            Some(announced) if announced == share => continue,
-            Some(announced) if announced > share => "purchase.refund_reversed",
-            _ if share > 0 => "purchase.refunded",
-            _ if transaction.is_renewal.unwrap_or(index > 0) => "purchase.renewed",
-            _ => "purchase.granted",
-        };
-        tx.emit(kind, &Facts::new(id, transaction, owner));
-    }
-    if let Some((key, latest)) = timeline.last().filter(|(_, latest)| is_subscription(latest))
-        && let Some(owner) = history.periods[key].owner
-    {
-        let off = history.renewal_for(latest).is_some_and(|renewal| !renewal.auto_renew);
-        if std::mem::replace(&mut history.announced_renewal_off, off) != off {
-            let kind = if off { "purchase.renewal_turned_off" } else { "purchase.renewal_turned_on" };
-            tx.emit(kind, &Facts::new(id, latest, owner));
+        let (entitlements, previous_entitlements) = (&self.entitlements[&customer], previous_customer.map(|it| &self.entitlements[&it]));
+        let sequence = tx.emit(kind, &Written { customer, entitlements, previous_customer, previous_entitlements, facts });
+        for customer in concerned() {
+            let number = tx.next_number();
+            tx.put(TimelineEntry { number, customer, sequence, reason: self.reason.clone() });
         }
+        Ok(())
     }
 }
 
-pub fn transferred(tx: &mut Tx, id: &str, latest: &Transaction, from: CustomerNumber, to: CustomerNumber) {
-    tx.emit("purchase.transferred", &Facts { previous_customer: Some(from), ..Facts::new(id, latest, to) });
-}
-
-pub const PRESENTER: Presenter = Presenter { subject: "purchase", prefetch, present };
+pub const PRESENTERS: &[Presenter] =
+    &[Presenter { subject: "purchase", prefetch, present }, Presenter { subject: "customer", prefetch, present }];
 
 fn prefetch(tx: &mut Tx, entries: &[&Entry]) -> Result<(), Fault> {
     entries.iter().try_for_each(|entry| entry.parse().map(|stored: Stored| tx.want::<Customer>(&stored.customer)))
@@ -104,7 +94,9 @@ fn prefetch(tx: &mut Tx, entries: &[&Entry]) -> Result<(), Fault> {
 
 fn present(tx: &mut Tx, entry: &Entry) -> Result<serde_json::Value, Fault> {
     let Stored { customer, previous_customer, mut facts } = entry.parse()?;
-    facts.insert("customer_id".into(), tx.require::<Customer>(&customer)?.id.into());
+    let customer_id = tx.require::<Customer>(&customer)?.id;
+    facts.entry("id").or_insert_with(|| customer_id.as_str().into());
+    facts.insert("customer_id".into(), customer_id.into());
     if let Some(previous) = previous_customer {
         facts.insert("previous_customer_id".into(), tx.require::<Customer>(&previous)?.id.into());
     }

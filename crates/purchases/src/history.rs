@@ -1,34 +1,15 @@
 //! The newest of what Apple has said about one purchase. Adding evidence in any order gives the same history.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use appstore::{Environment, ProductKind, Renewal, Transaction};
-use once::Json;
+use appstore::{ProductKind, Renewal, Transaction};
+use once::Fault;
 use serde::{Deserialize, Serialize};
 
-use crate::{credits::Credited, customer::CustomerNumber};
+use crate::{credits::Credited, customer::CustomerNumber, news::Notice};
 
 /// A share of a purchase, in Apple's thousandths of a percent.
 pub const WHOLE: u32 = 100_000;
-
-once::row! {
-    /// A subscription with all its periods, or a one-time purchase with its only one.
-    pub struct Purchase in "purchases" {
-        id: String,
-        history: Json<History>,
-        /// A product that must be defined before the purchase can be credited.
-        awaits_product: Option<String>,
-    }
-}
-
-pub fn purchase_id(bundle_id: &str, environment: Environment, transaction_id: &str) -> String {
-    format!("{bundle_id}:{}:{transaction_id}", environment.as_str())
-}
-
-pub fn purchase_id_of(transaction: &Transaction) -> String {
-    let id = if transaction.kind == ProductKind::Consumable { &transaction.id } else { &transaction.original_id };
-    purchase_id(&transaction.bundle_id, transaction.environment, id)
-}
 
 /// One period can arrive under two transaction ids, so a subscription's periods go by their line item.
 pub fn period_key(transaction: &Transaction) -> String {
@@ -54,7 +35,10 @@ pub fn revoked_share(transaction: &Transaction) -> u32 {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
+    /// From the app or from Apple's notification.
     Signed,
+    /// Signed too, but we asked for it, so it may be long past.
+    History,
     /// A saved receipt can be out of date however recently Apple verified it.
     LegacyReceipt,
 }
@@ -77,7 +61,11 @@ pub struct Period {
     pub owner: Option<CustomerNumber>,
     /// What the events have said, once they have said anything.
     pub announced_revoked_share: Option<u32>,
+    pub announced: BTreeSet<Notice>,
     pub credited: Option<Credited>,
+    /// It has come to us unasked.
+    pub seen_live: bool,
+    pub refund_requested: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -91,16 +79,33 @@ struct Snapshots {
 }
 
 impl History {
-    pub fn add(&mut self, transaction: &Transaction, source: Source) {
+    /// Returns whether the transaction's id is new.
+    pub fn add(&mut self, transaction: &Transaction, source: Source) -> bool {
         let period = self.periods.entry(period_key(transaction)).or_default();
+        period.seen_live |= source != Source::History;
+        let is_new = !period.snapshots.contains_key(&transaction.id);
         let snapshots = period.snapshots.entry(transaction.id.clone()).or_default();
-        snapshots.was_refunded |= source == Source::Signed && transaction.revoked_ms.is_some();
+        snapshots.was_refunded |= source != Source::LegacyReceipt && transaction.revoked_ms.is_some();
         match source {
-            Source::Signed => keep_greatest(&mut snapshots.signed, transaction, newness),
+            Source::Signed | Source::History => keep_greatest(&mut snapshots.signed, transaction, newness),
             Source::LegacyReceipt => {
                 keep_greatest(&mut snapshots.legacy, transaction, |it| (it.revoked_ms.is_some(), it.signed_ms))
             }
         }
+        is_new
+    }
+
+    pub fn owners(&self) -> BTreeSet<CustomerNumber> {
+        self.periods.values().filter_map(|period| period.owner).collect()
+    }
+
+    pub fn rename_customers(&mut self, mut rename: impl FnMut(CustomerNumber) -> Result<CustomerNumber, Fault>) -> Result<(), Fault> {
+        for Period { claimed_by, owner, credited, .. } in self.periods.values_mut() {
+            for number in claimed_by.iter_mut().chain(owner).chain(credited.iter_mut().map(|it| &mut it.customer)) {
+                *number = rename(*number)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn add_renewal(&mut self, renewal: &Renewal) {
@@ -124,6 +129,13 @@ impl History {
 }
 
 impl Period {
+    /// The owner that the token gave it stays.
+    pub fn forget_token(&mut self) {
+        self.claimed_by = self.owner;
+        let snapshots = self.snapshots.values_mut().flat_map(|it| it.signed.iter_mut().chain(&mut it.legacy));
+        snapshots.for_each(|snapshot| snapshot.app_account_token = None);
+    }
+
     /// A refund under any of the period's transaction ids holds, unless it was paid for again afterwards.
     fn state(&self) -> Option<Transaction> {
         let states: Vec<_> = self.snapshots.values().filter_map(Snapshots::state).collect();

@@ -13,8 +13,9 @@ use once::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    customer::CustomerNumber,
-    history::{Purchase, Source, purchase_id, purchase_id_of},
+    customer::{self, CustomerNumber},
+    history::Source,
+    purchase::{Purchase, purchase_id, purchase_id_of},
     receipt::{Receipt, State, owned_by_another},
     record::{self, Recording},
     settings::{Apple, ReceiptService, Rules},
@@ -102,6 +103,7 @@ async fn ask(node: &Node, url: &http::Uri, body: &[u8]) -> Result<Verdict, Setba
 /// A receipt covers a whole Apple Account. It is rejected only if all that it holds is another customer's.
 fn grant(tx: &mut Tx, contents: &legacy::Receipt, customer: CustomerNumber, rules: Rules) -> Result<State, Stop> {
     contents.transactions.iter().for_each(|transaction| record::prefetch(tx, transaction));
+    let customer = customer::resolve(tx, customer)?;
     let mut purchases = BTreeMap::<String, Vec<&Transaction>>::new();
     for transaction in &contents.transactions {
         purchases.entry(legacy_purchase_id(tx, transaction)?).or_default().push(transaction);
@@ -114,7 +116,7 @@ fn grant(tx: &mut Tx, contents: &legacy::Receipt, customer: CustomerNumber, rule
         }
         let renewals = contents.renewals.iter().filter(|renewal| renewal.original_id == transactions[0].original_id);
         renewals.for_each(|renewal| recording.add_renewal(renewal));
-        has_some |= recording.claim(tx, &transactions, customer)?;
+        has_some |= recording.claim(tx, &transactions, customer, rules.restore_takes())?;
         recording.save(tx)?;
     }
     Ok(if has_some { State::Confirmed } else { owned_by_another().into() })

@@ -6,19 +6,37 @@ mod access;
 mod catalogue;
 mod credits;
 mod customer;
+mod erase;
 mod events;
 mod history;
 mod legacy;
+mod merge;
+mod news;
+mod notification;
+mod overrides;
 mod ownership;
+mod purchase;
 mod receipt;
 mod record;
+mod revisit;
 pub mod routes;
+mod runs;
 mod settings;
 mod verify;
+mod view;
 
-pub use events::PRESENTER;
+pub use events::PRESENTERS;
+use once::{outbox::TaskKind, store::Migration};
+pub use runs::keep_daily_schedule;
 pub use settings::check_settings;
 
-pub const SCHEMA: once::store::Migration = once::store::Migration(include_str!("schema.sql"));
-pub const VERIFY_RECEIPT: once::outbox::TaskKind = once::outbox::TaskKind::of::<legacy::VerifyReceipt>();
-pub const CREDIT_BACKLOG: once::outbox::TaskKind = once::outbox::TaskKind::of::<credits::CreditBacklog>();
+pub const SCHEMA: Migration = Migration(include_str!("schema.sql"));
+
+pub const TASKS: &[TaskKind] = &[
+    TaskKind::of::<legacy::VerifyReceipt>(),
+    TaskKind::of::<revisit::CreditBacklog>(),
+    TaskKind::of::<revisit::WatchClock>(),
+    TaskKind::of::<overrides::EndOverride>(),
+    TaskKind::of::<runs::Advance>(),
+    TaskKind::of::<runs::Daily>(),
+];

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::customer::{self, CustomerNumber, CustomerView};
+use crate::{customer::CustomerNumber, view::{self, CustomerView}};
 
 once::row! {
     pub struct Receipt in "receipts" [pending_digest] {
@@ -53,7 +53,7 @@ pub struct ReceiptView {
 
 impl Receipt {
     pub fn view(self, tx: &mut Tx) -> Result<ReceiptView, Fault> {
-        let customer = (*self.state == State::Confirmed).then(|| customer::view(tx, self.customer)).transpose()?;
+        let customer = (*self.state == State::Confirmed).then(|| view::customer(tx, self.customer)).transpose()?;
         Ok(ReceiptView { id: self.id, state: self.state.0, customer })
     }
 }

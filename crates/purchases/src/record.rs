@@ -1,49 +1,84 @@
-//! Applies evidence to a purchase. Receipts, notifications and newly bound tokens all come through here.
+//! Applies evidence to a purchase. Receipts, notifications, Apple's history, newly bound tokens and the clock all come
+//! through here.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use appstore::{ProductKind, Renewal, Transaction};
-use once::{Fault, Json, Stop, Tx};
+use once::{Fault, Json, Stop, Timestamp, Tx};
 
 use crate::{
+    access,
     catalogue::{self, Product},
-    credits,
-    customer::{AccountToken, Customer, CustomerNumber},
-    events,
-    history::{History, Purchase, Source, period_key, purchase_id_of},
+    credits::{self, Credited},
+    customer::{self, AccountToken, Customer, CustomerNumber},
+    events::Herald,
+    history::{History, Source, is_subscription, period_key},
+    news::{self, News},
     ownership,
-    settings::{RestorePolicy, Rules},
+    purchase::{LaterTransaction, Purchase, purchase_id, purchase_id_of},
+    revisit::WatchClock,
+    settings::Rules,
+    view,
 };
 
 pub fn prefetch(tx: &mut Tx, transaction: &Transaction) {
     tx.want::<Purchase>(&purchase_id_of(transaction));
     tx.want::<Product>(&transaction.product_id);
+    tx.want_task(&WatchClock);
     if let Some(token) = &transaction.app_account_token
         && let Some(customer) = tx.peek::<AccountToken>(token).and_then(|token| token.customer)
     {
-        tx.want::<Customer>(&customer);
+        view::prefetch_holdings(tx, customer);
     }
+}
+
+/// Whose purchases a claim may take.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Takes {
+    NoOnes,
+    AnonymousCustomers,
+    Anyones,
 }
 
 /// A purchase while it is being changed. Evidence that it already holds writes nothing.
 pub struct Recording {
-    id: String,
     rules: Rules,
-    stored: History,
-    history: History,
-    awaited_product: Option<String>,
+    stored: Purchase,
+    pub history: History,
+    pub apple_account: Option<i64>,
+    /// An operator's, for the timeline.
+    pub reason: Option<String>,
+    news: Vec<News>,
 }
 
 impl Recording {
     pub fn open(tx: &mut Tx, id: String, rules: &Rules) -> Result<Self, Fault> {
-        let stored = tx.get::<Purchase>(&id)?.map(|purchase| (purchase.history.0, purchase.awaits_product));
-        let (stored, awaited_product) = stored.unwrap_or_default();
-        Ok(Self { id, rules: *rules, history: stored.clone(), stored, awaited_product })
+        let blank = |id| Purchase { id, history: Json::default(), owner: None, awaits_product: None, changes_at: None, apple_account: None };
+        let mut stored = tx.get::<Purchase>(&id)?.unwrap_or_else(|| blank(id));
+        stored.history.rename_customers(|number| customer::resolve(tx, number))?;
+        let (history, apple_account) = (stored.history.0.clone(), stored.apple_account);
+        Ok(Self { rules: *rules, stored, history, apple_account, reason: None, news: Vec::new() })
     }
 
     pub fn add(&mut self, tx: &mut Tx, transaction: &Transaction, source: Source) -> Result<(), Fault> {
-        self.history.add(transaction, source);
+        let id = purchase_id(&transaction.bundle_id, transaction.environment, &transaction.id);
+        if self.history.add(transaction, source) && id != self.stored.id {
+            tx.put(LaterTransaction { id, purchase: self.stored.id.clone() });
+        }
         catalogue::notice(tx, &transaction.product_id)
+    }
+
+    pub fn stored(&self) -> &Purchase {
+        &self.stored
+    }
+
+    /// An imported opening balance covers all that was bought before the takeover, so none of that may be credited.
+    pub fn credited_elsewhere(&mut self, tx: &Tx, customer: CustomerNumber) {
+        for (key, _) in self.history.timeline().iter().filter(|(_, it)| it.purchased_ms < self.rules.takeover(tx).ms()) {
+            if let Some(period) = self.history.periods.get_mut(key) {
+                period.credited.get_or_insert(Credited::nothing(customer));
+            }
+        }
     }
 
     pub fn add_renewal(&mut self, renewal: &Renewal) {
@@ -51,7 +86,7 @@ impl Recording {
     }
 
     /// A customer presents these transactions as theirs. Returns whether any of them is theirs afterwards.
-    pub fn claim(&mut self, tx: &mut Tx, presented: &[&Transaction], customer: CustomerNumber) -> Result<bool, Stop> {
+    pub fn claim(&mut self, tx: &mut Tx, presented: &[&Transaction], customer: CustomerNumber, takes: Takes) -> Result<bool, Stop> {
         self.assign_owners(tx)?;
         let mut owners = BTreeSet::new();
         for transaction in presented {
@@ -62,34 +97,53 @@ impl Recording {
                 owners.insert(period.owner.unwrap_or(customer));
             }
         }
-        let has_some = owners.remove(&customer);
-        if self.rules.restore_policy == RestorePolicy::Keep || owners.is_empty() {
+        let (has_some, mut losers) = (owners.remove(&customer), BTreeSet::new());
+        for owner in owners {
+            if takes == Takes::Anyones || (takes == Takes::AnonymousCustomers && tx.require::<Customer>(&owner)?.anonymous) {
+                losers.insert(owner);
+            }
+        }
+        if losers.is_empty() {
             return Ok(has_some);
         }
         // What was paid for is first granted to its buyer, as it would be had Apple's notification come first.
-        self.assign_owners(tx)?;
         self.grant(tx)?;
-        let moved =
-            self.history.periods.values_mut().filter(|it| it.owner.is_some_and(|owner| owners.contains(&owner)));
+        let moved = self.history.periods.values_mut().filter(|it| it.owner.is_some_and(|owner| losers.contains(&owner)));
         moved.for_each(|period| period.claimed_by = Some(customer));
         Ok(true)
     }
 
-    pub fn save(mut self, tx: &mut Tx) -> Result<(), Stop> {
-        self.assign_owners(tx)?;
-        let awaits_product = self.grant(tx)?;
-        if self.history != self.stored || awaits_product != self.awaited_product {
-            self.link_customers(tx)?;
-            self.link_tokens(tx)?;
-            tx.put(Purchase { id: self.id, history: Json(self.history), awaits_product });
+    /// Returns the purchase as it now stands.
+    pub fn save(mut self, tx: &mut Tx) -> Result<Purchase, Stop> {
+        let purchase = self.grant(tx)?;
+        if purchase == self.stored {
+            return Ok(purchase);
         }
-        Ok(())
+        self.link_customers(tx)?;
+        self.link_tokens(tx)?;
+        tx.put(purchase.clone());
+        if let Some(time) = purchase.changes_at.filter(|_| purchase.changes_at != self.stored.changes_at) {
+            tx.schedule_again(&WatchClock, time)?;
+        }
+        let mut herald = Herald::with_reason(self.reason);
+        self.news.iter().try_for_each(|news| herald.tell_news(tx, &purchase.id, news))?;
+        Ok(purchase)
     }
 
-    /// Returns a product that must be defined before all of it can be granted.
-    fn grant(&mut self, tx: &mut Tx) -> Result<Option<String>, Stop> {
-        events::announce(tx, &self.id, &mut self.history);
-        credits::settle(tx, &mut self.history, &self.rules)
+    /// Brings owners, news and credits up to date with the history.
+    fn grant(&mut self, tx: &mut Tx) -> Result<Purchase, Stop> {
+        self.assign_owners(tx)?;
+        let (timeline, mut owner, mut changes_at) = (self.history.timeline(), None, None);
+        if let Some((key, latest)) = timeline.last() {
+            let terms = catalogue::terms(tx, &latest.product_id)?.unwrap_or_default();
+            let standing = access::standing(&self.history, &timeline, timeline.len() - 1, &terms, tx.now().ms());
+            self.news.extend(news::announce(&mut self.history, standing.state, self.rules.takeover(tx).ms()));
+            owner = self.history.periods[key].owner;
+            changes_at = standing.changes_ms.filter(|_| owner.is_some()).map(Timestamp::from_ms);
+        }
+        let awaits_product = credits::settle(tx, &mut self.history, &self.rules)?;
+        let (id, history) = (self.stored.id.clone(), Json(self.history.clone()));
+        Ok(Purchase { id, history, owner, awaits_product, changes_at, apple_account: self.apple_account })
     }
 
     fn assign_owners(&mut self, tx: &mut Tx) -> Result<(), Fault> {
@@ -102,8 +156,8 @@ impl Recording {
         ownership::derive(&mut self.history, &customers_by_token);
 
         let mut moves = BTreeMap::new();
-        for ((key, transaction), before) in timeline.iter().zip(before) {
-            let Some(period) = self.history.periods.get_mut(key) else { continue };
+        for ((key, transaction), before) in timeline.into_iter().zip(before) {
+            let Some(period) = self.history.periods.get_mut(&key) else { continue };
             match (before.filter(|_| period.announced_revoked_share.is_some()), period.owner) {
                 (Some(from), Some(to)) if from != to => {
                     moves.insert((from, to), transaction);
@@ -113,34 +167,43 @@ impl Recording {
                 _ => {}
             }
         }
-        moves.into_iter().for_each(|((from, to), latest)| events::transferred(tx, &self.id, latest, from, to));
+        let moved = |((from, customer), period)| News { kind: "purchase.transferred", period, customer, previous_customer: Some(from) };
+        self.news.extend(moves.into_iter().map(moved));
         Ok(())
     }
 
     fn link_customers(&self, tx: &mut Tx) -> Result<(), Fault> {
-        // A player may buy thousands of packs, and reading their access must not load each one.
-        if let [(_, only)] = &self.history.timeline()[..]
-            && only.kind == ProductKind::Consumable
-            && catalogue::terms(tx, &only.product_id)?
-                .is_some_and(|terms| terms.entitlements.is_empty() && !terms.credits.is_empty())
-        {
-            return Ok(());
-        }
-        let owners = |history: &History| history.periods.values().filter_map(|it| it.owner).collect::<BTreeSet<_>>();
-        let (before, after) = (owners(&self.stored), owners(&self.history));
-        for number in before.symmetric_difference(&after) {
-            let mut customer: Customer = tx.require(number)?;
-            set_member(&mut customer.purchases, &self.id, after.contains(number));
-            tx.put(customer);
+        let id = &self.stored.id;
+        let is_pack = match &self.history.timeline()[..] {
+            [(_, only)] if matches!(only.kind, ProductKind::Consumable | ProductKind::Unknown) && !is_subscription(only) => {
+                catalogue::terms(tx, &only.product_id)?.is_some_and(|it| it.entitlements.is_empty() && !it.credits.is_empty())
+            }
+            _ => false,
+        };
+        let (before, after) = (self.stored.history.owners(), self.history.owners());
+        for number in before.union(&after) {
+            let customer: Customer = tx.require(number)?;
+            let (mut holdings, owns) = (customer.holdings.clone(), after.contains(number));
+            let was_listed = holdings.purchases.remove(id);
+            if !owns || !is_pack {
+                holdings.recent_packs.retain(|pack| pack != id);
+                holdings.purchases.extend(owns.then(|| id.clone()));
+            } else if was_listed || !before.contains(number) {
+                holdings.add_pack(id);
+            }
+            if holdings != customer.holdings {
+                tx.put(Customer { holdings, ..customer });
+            }
         }
         Ok(())
     }
 
     fn link_tokens(&self, tx: &mut Tx) -> Result<(), Fault> {
-        let (before, after) = (unclaimed_tokens(&self.stored), unclaimed_tokens(&self.history));
+        let (before, after) = (unclaimed_tokens(&self.stored.history), unclaimed_tokens(&self.history));
         for token in before.symmetric_difference(&after) {
             let mut row = AccountToken::load(tx, token)?;
-            set_member(&mut row.unclaimed, &self.id, after.contains(token));
+            row.unclaimed.remove(&self.stored.id);
+            row.unclaimed.extend(after.contains(token).then(|| self.stored.id.clone()));
             if row.customer.is_none() && row.unclaimed.is_empty() {
                 tx.delete::<AccountToken>(row.token);
             } else {
@@ -154,12 +217,4 @@ impl Recording {
 fn unclaimed_tokens(history: &History) -> BTreeSet<String> {
     let unclaimed = history.timeline().into_iter().filter(|(key, _)| history.periods[key].owner.is_none());
     unclaimed.filter_map(|(_, transaction)| transaction.app_account_token).collect()
-}
-
-fn set_member(set: &mut BTreeSet<String>, member: &str, present: bool) {
-    if present {
-        set.insert(member.into());
-    } else {
-        set.remove(member);
-    }
 }

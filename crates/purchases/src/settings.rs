@@ -1,17 +1,20 @@
 //! The settings that purchases read.
 
-use appstore::{App, Root, Verifier};
+use appstore::{App, Root, Verifier, api::Credentials};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use once::{Configured, Node, Problem, Settings, Timestamp};
+use once::{Configured, Node, Problem, Settings, Timestamp, Tx};
 
-/// Checks every setting of this subject. Having no app is allowed, and then the reason comes back.
-pub fn check_settings(node: &Node) -> Result<Option<String>, Problem> {
+use crate::record::Takes;
+
+/// Checks every setting of this subject. Returns `ready`, or what is missing, for receipts and for reconciliation.
+pub fn check_settings(node: &Node) -> Result<[String; 2], Problem> {
     node.configured::<Rules>()?;
     node.configured::<ReceiptService>()?;
-    match node.configured::<Apple>() {
-        Err(problem) if problem.code == "setting_missing" => Ok(Some(problem.detail)),
-        other => other.map(|_| None),
-    }
+    let readiness = |loaded: Result<(), Problem>| match loaded {
+        Err(problem) if problem.code == "setting_missing" => Ok(problem.detail),
+        other => other.map(|()| "ready".to_owned()),
+    };
+    Ok([readiness(node.configured::<Apple>().map(drop))?, readiness(node.configured::<ServerApi>().map(drop))?])
 }
 
 pub struct Apple {
@@ -69,6 +72,18 @@ pub struct Rules {
     pub credits_since: Option<Timestamp>,
 }
 
+impl Rules {
+    /// When we took over from an earlier system.
+    pub fn takeover(&self, tx: &Tx) -> Timestamp {
+        self.credits_since.unwrap_or(tx.first_start())
+    }
+
+    /// Whose purchases a customer takes by submitting them.
+    pub fn restore_takes(&self) -> Takes {
+        if self.restore_policy == RestorePolicy::Transfer { Takes::Anyones } else { Takes::AnonymousCustomers }
+    }
+}
+
 impl Configured for Rules {
     fn load(settings: &Settings) -> Result<Self, Problem> {
         let restore_policy = match settings.get("restore_policy").map(str::to_ascii_lowercase).as_deref() {
@@ -94,5 +109,25 @@ impl Configured for ReceiptService {
             sandbox: settings.url("apple_sandbox_receipt_url", "https://sandbox.itunes.apple.com/verifyReceipt")?,
             shared_secret: settings.get("apple_shared_secret").map(String::from),
         })
+    }
+}
+
+/// The App Store Server API.
+pub struct ServerApi {
+    pub credentials: Credentials,
+    pub production: http::Uri,
+    pub sandbox: http::Uri,
+}
+
+impl Configured for ServerApi {
+    fn load(settings: &Settings) -> Result<Self, Problem> {
+        let production = settings.url("apple_api_url", "https://api.storekit.apple.com")?;
+        let sandbox = settings.url("apple_sandbox_api_url", "https://api.storekit-sandbox.apple.com")?;
+        let part = |name| {
+            let purpose = "that part of an App Store Server API key. Until then, reconciliation is off";
+            settings.get(name).ok_or_else(|| Settings::missing(name, purpose))
+        };
+        let credentials = Credentials::new(part("apple_issuer_id")?, part("apple_key_id")?, part("apple_private_key")?);
+        Ok(Self { credentials: credentials.map_err(|cause| Settings::malformed("apple_private_key", cause))?, production, sandbox })
     }
 }

@@ -3,7 +3,7 @@
 
 use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
-use appstore::{Chain, Chains, Notification, Rejection, Signed, Transaction};
+use appstore::{Chain, Chains, Notification, Rejection, Renewal, Signed, Transaction};
 use once::{Node, Problem, Stop, Tx};
 
 use crate::settings::Apple;
@@ -44,7 +44,7 @@ impl Chains for StoredChains<'_> {
     }
 
     fn admit_unknown(&mut self) -> bool {
-        !self.rate_limited || self.node.within_rate("new-chains", NEW_CHAINS_A_SECOND)
+        !self.rate_limited || self.node.within_rate("new-chains", NEW_CHAINS_A_SECOND, 1_000)
     }
 
     fn learn(&mut self, Chain { fingerprint, leaf_key, not_before_ms, not_after_ms }: Chain) {
@@ -60,8 +60,15 @@ pub async fn transaction(node: &Rc<Node>, jws: &str) -> Result<Signed<Transactio
     accept(node, verified).await
 }
 
-pub async fn notification(node: &Rc<Node>, jws: &str) -> Result<Notification, Stop> {
-    let mut chains = StoredChains { node, cache: node.state(), rate_limited: true };
+pub async fn renewal(node: &Rc<Node>, jws: &str) -> Result<Signed<Renewal>, Stop> {
+    let mut chains = StoredChains { node, cache: node.state(), rate_limited: false };
+    let verified = node.configured::<Apple>()?.verifier.renewal(jws, node.now().ms(), &mut chains);
+    accept(node, verified).await
+}
+
+/// `from_anyone` if it came through the open webhook.
+pub async fn notification(node: &Rc<Node>, jws: &str, from_anyone: bool) -> Result<Notification, Stop> {
+    let mut chains = StoredChains { node, cache: node.state(), rate_limited: from_anyone };
     let verified = node.configured::<Apple>()?.verifier.notification(jws.trim(), node.now().ms(), &mut chains);
     accept(node, verified).await
 }

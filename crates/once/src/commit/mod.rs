@@ -73,7 +73,8 @@ impl Node {
         self.read_prefetched(&|_| {}, work).await
     }
 
-    async fn read_prefetched<T>(
+    /// Like [`Self::read`], with hints as [`Command::prefetch`] gives them.
+    pub async fn read_prefetched<T>(
         &self,
         prefetch: &dyn Fn(&mut Tx),
         mut work: impl FnMut(&mut Tx) -> Result<T, Stop>,

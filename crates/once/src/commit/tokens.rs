@@ -22,9 +22,9 @@ pub fn sweep(node: &Node) {
 }
 
 impl Node {
-    /// Counts one use of `name` on this node, and says whether this second has seen no more than `limit`.
-    pub fn within_rate(&self, name: &str, limit: i64) -> bool {
-        self.host.tokens().increment(&counter_name(name, self.now(), 1_000), 1).is_none_or(|count| count <= limit)
+    /// Counts one use of `name` on this node, and says whether this window has seen no more than `limit`.
+    pub fn within_rate(&self, name: &str, limit: i64, window_ms: i64) -> bool {
+        self.host.tokens().increment(&counter_name(name, self.now(), window_ms), 1).is_none_or(|count| count <= limit)
     }
 }
 

@@ -18,7 +18,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{TaskKind, lease};
+use super::{Kinds, lease};
 use crate::{
     Node, Problem, Stop, Timestamp, Tx,
     commit::tokens,
@@ -62,7 +62,7 @@ pub fn wake(node: &Rc<Node>, due: Timestamp) {
 }
 
 /// Starts this instance's loop, or makes it look again.
-pub fn start_draining(node: &Rc<Node>, kinds: &'static [TaskKind]) {
+pub fn start_draining(node: &Rc<Node>, kinds: Kinds) {
     let drainer = node.state::<Drainer>();
     let mut nudge = drainer.nudge.borrow_mut();
     if let Some(running) = nudge.as_mut().filter(|sender| !sender.is_closed()) {
@@ -90,7 +90,7 @@ pub fn start_draining(node: &Rc<Node>, kinds: &'static [TaskKind]) {
 }
 
 /// Runs what is due and waits, for at most a lease, until it has had its turn.
-pub async fn drain(node: &Rc<Node>, kinds: &'static [TaskKind]) -> Result<Drained, Stop> {
+pub async fn drain(node: &Rc<Node>, kinds: Kinds) -> Result<Drained, Stop> {
     let began = node.now();
     let (started, _) = round(node, kinds).await?;
     start_draining(node, kinds);
@@ -102,7 +102,7 @@ pub async fn drain(node: &Rc<Node>, kinds: &'static [TaskKind]) -> Result<Draine
 }
 
 /// Returns how many tasks it started, and when the next is due.
-async fn round(node: &Rc<Node>, kinds: &'static [TaskKind]) -> Result<(usize, Option<Timestamp>), Stop> {
+async fn round(node: &Rc<Node>, kinds: Kinds) -> Result<(usize, Option<Timestamp>), Stop> {
     let take = move |tx: &mut Tx| Ok(lease::take(tx, kinds)?);
     // Most rounds find nothing, and a rehearsal on a snapshot shows that without the lock.
     let mut round = node.read(take).await?;
@@ -114,7 +114,7 @@ async fn round(node: &Rc<Node>, kinds: &'static [TaskKind]) -> Result<(usize, Op
     for row in round.leased {
         let (worker, drainer) = (node.clone(), drainer.clone());
         node.host.spawn(Box::pin(async move {
-            let finished = match kinds.iter().find(|kind| kind.name == row.kind) {
+            let finished = match kinds.iter().copied().flatten().find(|kind| kind.name == row.kind) {
                 Some(kind) => (kind.run)(worker.clone(), row).await,
                 None => lease::park(worker.clone(), row, "this build knows no task of its kind".into()).await,
             };

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::json;
 
-use super::{BackOff, Next, Setback, Task, TaskKind, task::TaskRow};
+use super::{BackOff, Next, Setback, Kinds, Task, task::TaskRow};
 use crate::{Fault, Node, Stop, Timestamp, Tx, limits::LEASE_MS, params};
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct Round {
 }
 
 /// Leases what is due, as far as each kind has room.
-pub fn take(tx: &mut Tx, kinds: &[TaskKind]) -> Result<Round, Fault> {
+pub fn take(tx: &mut Tx, kinds: Kinds) -> Result<Round, Fault> {
     let (mut round, now) = (Round::default(), tx.now());
     let mut name = String::new();
     // Stepping through the index costs the same whatever the backlog.
@@ -23,7 +23,7 @@ pub fn take(tx: &mut Tx, kinds: &[TaskKind]) -> Result<Round, Fault> {
         tx.scalar("SELECT min(kind) FROM tasks WHERE due_at IS NOT NULL AND kind > ?1", params![name])?
     {
         name = next;
-        let kind = kinds.iter().find(|kind| kind.name == name);
+        let kind = kinds.iter().copied().flatten().find(|kind| kind.name == name);
         let in_flight = "SELECT count(*) FROM tasks WHERE fence IS NOT NULL AND kind = ?1 AND due_at > ?2";
         let room = kind.map_or(1, |kind| kind.max_in_flight) - tx.scalar(in_flight, params![name, now])?.unwrap_or(0);
         let due = "WHERE kind = ?1 AND due_at <= ?2 ORDER BY due_at LIMIT ?3";
@@ -70,12 +70,13 @@ async fn finish(
         };
         let row = TaskRow { fence: None, ..row };
         let (due_at, cause) = match tx.attempt(&settle) {
-            Ok(Next::Done) => {
-                tx.delete::<TaskRow>(row.id);
-                return Ok(Ending::Settled);
-            }
-            Ok(Next::Again(due)) => {
-                tx.put(TaskRow { due_at: Some(due), attempts: 0, last_error: None, ..row });
+            Ok(next) => {
+                // Read again, since settling may itself have asked for another run.
+                let again_at = tx.require::<TaskRow>(&row.id)?.again_at;
+                match again_at.into_iter().chain(if let Next::Again(due) = next { Some(due) } else { None }).min() {
+                    None => tx.delete::<TaskRow>(row.id),
+                    due_at => tx.put(TaskRow { due_at, attempts: 0, last_error: None, again_at: None, ..row }),
+                }
                 return Ok(Ending::Settled);
             }
             Err(Setback::Retry(cause)) if row.attempts < max_attempts => {

@@ -11,3 +11,6 @@ pub use back_off::BackOff;
 pub(crate) use drain::wake;
 pub use drain::{Drained, drain, start_draining};
 pub use task::{Next, Setback, Task, TaskKind};
+
+/// Every kind of task, a list a subject.
+pub type Kinds = &'static [&'static [TaskKind]];

@@ -20,6 +20,8 @@ crate::row! {
         fence: Option<i64>,
         last_error: Option<String>,
         created_at: Timestamp,
+        /// Asked for while it was leased, by a change that the worker may not see.
+        again_at: Option<Timestamp>,
     }
 }
 
@@ -81,10 +83,14 @@ impl TaskKind {
     }
 }
 
+fn id_of<T: Task>(task: &T) -> String {
+    format!("{}:{}", T::KIND, task.name())
+}
+
 impl Tx<'_> {
     /// Makes sure that the task runs by `due`. A dead letter comes back to life; a call in flight is left alone.
     pub fn schedule<T: Task>(&mut self, task: &T, due: Timestamp) -> Result<(), Fault> {
-        let id = format!("{}:{}", T::KIND, task.name());
+        let id = id_of(task);
         let row = match self.get::<TaskRow>(&id)? {
             Some(row) if row.fence.is_some() || row.due_at.is_some_and(|due_at| due_at <= due) => return Ok(()),
             Some(row) => row,
@@ -97,10 +103,29 @@ impl Tx<'_> {
                 fence: None,
                 last_error: None,
                 created_at: self.now(),
+                again_at: None,
             },
         };
         self.make_due(row, due);
         Ok(())
+    }
+
+    /// Like [`Self::schedule`], but a run that is in flight does not count.
+    pub fn schedule_again<T: Task>(&mut self, task: &T, due: Timestamp) -> Result<(), Fault> {
+        match self.get::<TaskRow>(&id_of(task))?.filter(|row| row.fence.is_some()) {
+            Some(row) if row.again_at.is_none_or(|again_at| due < again_at) => self.put(TaskRow { again_at: Some(due), ..row }),
+            Some(_) => {}
+            None => self.schedule(task, due)?,
+        }
+        Ok(())
+    }
+
+    pub fn want_task(&mut self, task: &impl Task) {
+        self.want::<TaskRow>(&id_of(task));
+    }
+
+    pub fn is_scheduled(&mut self, task: &impl Task) -> Result<bool, Fault> {
+        Ok(self.get::<TaskRow>(&id_of(task))?.is_some())
     }
 
     pub(super) fn make_due(&mut self, row: TaskRow, due: Timestamp) {

@@ -32,7 +32,8 @@ CREATE TABLE tasks (
     attempts INTEGER NOT NULL,
     fence INTEGER,
     last_error TEXT,
-    created_at INTEGER NOT NULL
+    created_at INTEGER NOT NULL,
+    again_at INTEGER
 ) STRICT;
 CREATE INDEX tasks_due ON tasks (kind, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX tasks_leased ON tasks (kind, due_at) WHERE fence IS NOT NULL;

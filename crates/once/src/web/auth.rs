@@ -6,9 +6,12 @@ use subtle::{Choice, ConstantTimeEq};
 
 use crate::{Configured, Problem, Settings};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Each opens all that those before it do.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     Open,
+    /// `public_key` too. The handler must keep a device to its own anonymous customer.
+    Device,
     /// The app's key or the admin key.
     App,
     Admin,
@@ -18,6 +21,7 @@ pub struct ApiKeys {
     // Digests all have one length, so comparing them does not reveal a key's.
     app: Vec<[u8; 32]>,
     admin: Vec<[u8; 32]>,
+    public: Vec<[u8; 32]>,
     first_admin: String,
 }
 
@@ -25,7 +29,7 @@ impl Configured for ApiKeys {
     fn load(settings: &Settings) -> Result<Self, Problem> {
         let digests = |name| {
             let keys = settings.list(name);
-            if keys.is_empty() {
+            if keys.is_empty() && name != "public_key" {
                 return Err(Settings::missing(name, "a long random key"));
             }
             if !keys.iter().all(|key| key.bytes().all(|byte| byte.is_ascii_graphic())) {
@@ -33,8 +37,11 @@ impl Configured for ApiKeys {
             }
             Ok(keys.iter().map(|key| Sha256::digest(key).into()).collect::<Vec<[u8; 32]>>())
         };
-        let (app, admin) = (digests("api_key")?, digests("admin_key")?);
-        Ok(Self { app, admin, first_admin: settings.list("admin_key")[0].into() })
+        let (app, admin, public) = (digests("api_key")?, digests("admin_key")?, digests("public_key")?);
+        if public.iter().any(|key| app.contains(key) || admin.contains(key)) {
+            return Err(Settings::malformed("public_key", "it ships inside the app, so it must differ from the other keys"));
+        }
+        Ok(Self { app, admin, public, first_admin: settings.list("admin_key")[0].into() })
     }
 }
 
@@ -43,18 +50,20 @@ impl ApiKeys {
         &self.first_admin
     }
 
-    pub(super) fn check(&self, access: Access, headers: &HeaderMap) -> Result<(), Problem> {
+    /// Returns what the caller's key opens.
+    pub(super) fn check(&self, access: Access, headers: &HeaderMap) -> Result<Access, Problem> {
         let header = headers.get("authorization").and_then(|value| value.to_str().ok()).unwrap_or_default();
         let Some((_, key)) = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
             return Err(Problem::new(401, "unauthorized", "Send a key in the header `Authorization: Bearer <key>`."));
         };
         let digest = Sha256::digest(key.trim());
         let among = |keys: &[[u8; 32]]| keys.iter().fold(Choice::from(0), |found, key| found | key.ct_eq(&digest));
-        match (among(&self.admin).into(), among(&self.app).into()) {
-            (true, _) => Ok(()),
-            (_, true) if access == Access::App => Ok(()),
-            (_, true) => Err(Problem::new(403, "forbidden", "This route needs `admin_key`, not the app's key.")),
-            _ => Err(Problem::new(401, "unauthorized", "This key is neither `api_key` nor `admin_key`.")),
+        let kinds = [(Access::Admin, &self.admin), (Access::App, &self.app), (Access::Device, &self.public)];
+        match kinds.map(|(opens, keys)| bool::from(among(keys)).then_some(opens)).into_iter().flatten().next() {
+            Some(opens) if opens >= access => Ok(opens),
+            Some(_) if access == Access::Admin => Err(Problem::new(403, "forbidden", "This route needs `admin_key`.")),
+            Some(_) => Err(Problem::new(403, "forbidden", "This route needs `api_key`, so call it from your backend.")),
+            None => Err(Problem::new(401, "unauthorized", "This key is not one that the settings name.")),
         }
     }
 }

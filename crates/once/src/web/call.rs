@@ -6,7 +6,7 @@ use http::request::Parts;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{Reply, Route};
+use super::{Access, Reply, Route};
 use crate::{
     Command, Node, Problem, Stop,
     keys::{Key, Keyed},
@@ -15,6 +15,7 @@ use crate::{
 pub struct Call {
     pub node: Rc<Node>,
     route: &'static Route,
+    caller: Access,
     parts: Parts,
     /// The path's segments, decoded.
     segments: Vec<String>,
@@ -22,11 +23,11 @@ pub struct Call {
 }
 
 impl Call {
-    pub(super) fn new(node: Rc<Node>, route: &'static Route, parts: Parts, body: Vec<u8>) -> Result<Self, Problem> {
+    pub(super) fn new(node: Rc<Node>, route: &'static Route, caller: Access, parts: Parts, body: Vec<u8>) -> Result<Self, Problem> {
         let decoded = parts.uri.path().split('/').map(|it| percent_decode_str(it).decode_utf8().map(String::from));
         let segments = decoded.collect::<Result<_, _>>();
         let segments = segments.map_err(|_| Problem::malformed("The path is not percent-encoded UTF-8."))?;
-        Ok(Self { node, route, parts, segments, body })
+        Ok(Self { node, route, caller, parts, segments, body })
     }
 
     /// The text that stands where the route's path has `{name}`.
@@ -52,6 +53,14 @@ impl Call {
         values.flat_map(|value| value.split(',')).map(str::trim)
     }
 
+    pub fn by_device(&self) -> bool {
+        self.caller == Access::Device
+    }
+
+    pub fn body(&self) -> &[u8] {
+        &self.body
+    }
+
     /// No body counts as `{}`.
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Problem> {
         parse_json(if self.body.is_empty() { b"{}" } else { &self.body })
@@ -64,7 +73,11 @@ impl Call {
         self.json::<Empty>().map(drop)
     }
 
+    /// A key from a device or a stranger is ignored, or they could use up the app's.
     pub fn key(&self) -> Result<Option<Key>, Problem> {
+        if self.caller < Access::App {
+            return Ok(None);
+        }
         let mut headers = self.parts.headers.get_all("idempotency-key").into_iter();
         let Some(header) = headers.next().filter(|_| self.parts.method == http::Method::POST) else { return Ok(None) };
         if headers.any(|other| other != header) {
@@ -74,7 +87,9 @@ impl Call {
             str::from_utf8(header.as_bytes()).map_err(|_| Problem::malformed("Idempotency-Key is not UTF-8."))?;
         // The escapes of a quoted header value are JSON's too.
         let name = serde_json::from_str(text).unwrap_or_else(|_| text.to_owned());
-        Key::new(name, &self.segments.join("/"), &self.json()?).map(Some)
+        // A route that takes JSON has refused any other body by now, so that is a file.
+        let body = self.json().unwrap_or_else(|_| self.body.escape_ascii().to_string().into());
+        Key::new(name, &self.segments.join("/"), &body).map(Some)
     }
 
     /// Commits under the request's idempotency key, if it has one.

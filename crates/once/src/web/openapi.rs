@@ -27,6 +27,11 @@ impl Operation<'_> {
         self
     }
 
+    pub fn csv_body(&mut self) -> &mut Self {
+        self.json["requestBody"] = json!({"required": true, "content": {"text/csv": {"schema": {"type": "string"}}}});
+        self
+    }
+
     pub fn query<T: JsonSchema>(&mut self) -> &mut Self {
         let schema = T::json_schema(self.requests).to_value();
         for (name, field) in schema["properties"].as_object().into_iter().flatten() {
@@ -85,6 +90,7 @@ impl Operation<'_> {
         self.json["parameters"] = self.parameters.into();
         self.json["security"] = match route.access {
             Access::Open => json!([]),
+            Access::Device => json!([{"public_key": []}, {"api_key": []}, {"admin_key": []}]),
             Access::App => json!([{"api_key": []}, {"admin_key": []}]),
             Access::Admin => json!([{"admin_key": []}]),
         };
@@ -109,6 +115,6 @@ pub fn document<'a>(info: Value, routes: impl Iterator<Item = &'a Route>) -> Val
         "openapi": "3.1.0",
         "info": info,
         "paths": paths,
-        "components": {"schemas": schemas, "securitySchemes": {"api_key": bearer, "admin_key": bearer}},
+        "components": {"schemas": schemas, "securitySchemes": {"public_key": bearer, "api_key": bearer, "admin_key": bearer}},
     })
 }

@@ -69,9 +69,10 @@ async fn handle(
     parts: Parts,
     read_body: impl AsyncFnOnce(usize) -> Result<Vec<u8>, BodyError>,
 ) -> Result<Reply, Stop> {
-    if route.access != Access::Open {
-        node.configured::<ApiKeys>()?.check(route.access, &parts.headers)?;
-    }
+    let caller = match route.access {
+        Access::Open => Access::Open,
+        access => node.configured::<ApiKeys>()?.check(access, &parts.headers)?,
+    };
     let limit = route.body_bytes;
     let declared = parts.headers.get("content-length").and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
     let body = match declared {
@@ -85,5 +86,5 @@ async fn handle(
         }
         BodyError::Interrupted => Problem::malformed("The body was cut off. Send the request again."),
     })?;
-    (route.handler)(Call::new(node.clone(), route, parts, body)?).await
+    (route.handler)(Call::new(node.clone(), route, caller, parts, body)?).await
 }

@@ -1,8 +1,10 @@
 //! The `Prefer` header: holding a reply until its resource is final.
 
-use super::Call;
+use serde::Deserialize;
+
+use super::{Call, Reply, parse_json};
 use crate::{
-    Stop, Tx,
+    Problem, Stop, Tx,
     commit::tokens,
     limits::{WAIT_MS, WAITERS},
 };
@@ -20,6 +22,16 @@ impl Call {
             let (given, value) = item.split_once('=').unwrap_or((item, ""));
             given.trim().eq_ignore_ascii_case(name).then(|| value.trim().trim_matches('"'))
         })
+    }
+
+    /// The id in a 202, if the caller waits for it or is being replayed to, and so must see it as it stands.
+    pub fn resource_to_follow(&self, reply: &Reply) -> Result<Option<String>, Problem> {
+        #[derive(Deserialize)]
+        struct Accepted {
+            id: String,
+        }
+        let follows = reply.status == 202 && (reply.replayed || self.preference("wait").is_some());
+        follows.then(|| parse_json(reply.body.as_bytes()).map(|Accepted { id }| id)).transpose()
     }
 
     /// Reads a resource, again and again until it is final if the caller prefers to wait.

@@ -1,4 +1,4 @@
-//! Reading a customer's access, and binding the token that their purchases will carry.
+//! Reading a customer's access, binding the token that their purchases will carry, and merging two customers.
 
 use once::{
     Id, Problem, Stop, Tx,
@@ -9,7 +9,9 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::{
-    customer::{self, AccountToken, Customer, CustomerView},
+    customer::{self, AccountToken, Customer},
+    merge,
+    view::{self, CustomerView},
     record::Recording,
     settings::Rules,
 };
@@ -17,7 +19,7 @@ use crate::{
 pub const ROUTES: &[Route] = &[
     Route::get(
         "/v1/customers/{id}",
-        Access::App,
+        Access::Device,
         |call| Box::pin(get(call)),
         |doc| {
             doc.summary("get_customer", "Read a customer's access");
@@ -33,7 +35,18 @@ pub const ROUTES: &[Route] = &[
             doc.reply::<CustomerView>(200, "The customer").refusals(409, &["token_in_use"]);
         },
     ),
+    Route::post("/v1/customers/{id}/merge", Access::App, |call| Box::pin(merge(call)), |doc| {
+        doc.summary("merge_customer", "At sign-in, take in another customer and leave its id as an alias").body::<Merge>();
+        doc.reply::<CustomerView>(200, "The customer that remains").refusals(409, &["already_merged", "holds_pending"]);
+        doc.refusals(422, &["account_frozen", "too_many_merges", "overflow"]);
+    }),
 ];
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Merge {
+    from: Id,
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,7 +58,22 @@ struct TokenBinding {
 
 async fn get(call: Call) -> Result<Reply, Stop> {
     let id = call.parsed::<Id>("id")?;
-    Ok(Reply::json(200, &call.node.read(|tx| Ok(customer::view_by_id(tx, &id)?)).await?))
+    let customer = call.node.read_prefetched(&|tx| view::prefetch(tx, &id), |tx| {
+        if call.by_device() {
+            customer::find_for_device(tx, &id)?;
+        }
+        Ok(view::customer_by_id(tx, &id)?)
+    }).await?;
+    Ok(Reply::json(200, &customer))
+}
+
+async fn merge(call: Call) -> Result<Reply, Stop> {
+    let (id, Merge { from }) = (call.parsed::<Id>("id")?, call.json()?);
+    call.commit(move |tx: &mut Tx| {
+        let number = merge::merge(tx, &id, &from)?;
+        Ok(Reply::json(200, &view::customer(tx, number)?))
+    })
+    .await
 }
 
 async fn put(call: Call) -> Result<Reply, Stop> {
@@ -59,7 +87,7 @@ async fn put(call: Call) -> Result<Reply, Stop> {
 
 fn bind(tx: &mut Tx, id: &Id, given: Option<Uuid>, rules: &Rules) -> Result<Reply, Stop> {
     let number = customer::find_or_create(tx, id)?;
-    let customer: Customer = tx.require(&number)?;
+    let mut customer: Customer = tx.require(&number)?;
     let token = given.map(|token| token.to_string()).or(customer.token.clone());
     let token = token.unwrap_or_else(|| tx.random_uuid().to_string());
     if customer.token.as_ref() != Some(&token) {
@@ -68,11 +96,12 @@ fn bind(tx: &mut Tx, id: &Id, given: Option<Uuid>, rules: &Rules) -> Result<Repl
             let advice = "This token is another customer's. Give each customer a token of their own.";
             return Err(Problem::new(409, "token_in_use", advice).into());
         }
+        customer.holdings.tokens.insert(token.clone());
         tx.put(Customer { token: Some(token), ..customer });
         tx.put(AccountToken { customer: Some(number), ..row.clone() });
         for purchase_id in row.unclaimed.0 {
             Recording::open(tx, purchase_id, rules)?.save(tx)?;
         }
     }
-    Ok(Reply::json(200, &customer::view(tx, number)?))
+    Ok(Reply::json(200, &view::customer(tx, number)?))
 }

@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use crate::{
     catalogue::{Product, Terms},
-    credits::{CreditBacklog, SANDBOX_SUFFIX},
+    credits::SANDBOX_SUFFIX,
+    revisit::CreditBacklog,
 };
 
 const MAX_GRANTS: usize = 100;

@@ -9,13 +9,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    customer::{self, CustomerId},
-    history::{Source, purchase_id_of},
+    customer::{self, Customer, CustomerId},
+    history::Source,
+    purchase::purchase_id_of,
     legacy::VerifyReceipt,
     receipt::{Receipt, ReceiptView, State, digest, owned_by_another},
     record::{self, Recording},
     settings::{Apple, Rules},
-    verify,
+    verify, view as shown,
 };
 
 /// A legacy receipt grows with every renewal.
@@ -25,7 +26,7 @@ const WAIT: &str = "`wait=N` holds the reply for up to N seconds, until the rece
 pub const ROUTES: &[Route] = &[
     Route::post(
         "/v1/receipts",
-        Access::App,
+        Access::Device,
         |call| Box::pin(submit(call)),
         |doc| {
             doc.summary("submit_receipt", "Submit a proof of purchase").body::<Submission>().prefer(WAIT);
@@ -38,7 +39,7 @@ pub const ROUTES: &[Route] = &[
     .body_limit(BODY_BYTES),
     Route::get(
         "/v1/receipts/{id}",
-        Access::App,
+        Access::Device,
         |call| Box::pin(get(call)),
         |doc| {
             doc.summary("get_receipt", "Read a receipt").prefer(WAIT);
@@ -76,12 +77,13 @@ async fn submit_signed(call: Call, customer_id: Id, jws: &str) -> Result<Reply, 
     // Apple signs one transaction again and again, so the bytes cannot be what makes it the same.
     let id = digest(&[&customer_id, &purchase_id_of(&transaction), &transaction.id]);
     let rules = *call.node.configured()?;
-    call.commit(GrantSigned { id, customer_id, transaction, payload: signed.json, rules }).await
+    call.commit(GrantSigned { id, customer_id, by_device: call.by_device(), transaction, payload: signed.json, rules }).await
 }
 
 struct GrantSigned {
     id: String,
     customer_id: Id,
+    by_device: bool,
     transaction: Transaction,
     payload: String,
     rules: Rules,
@@ -95,16 +97,16 @@ impl Command for GrantSigned {
     }
 
     fn prefetch(&self, tx: &mut Tx) {
-        customer::prefetch(tx, &self.customer_id);
+        shown::prefetch(tx, &self.customer_id);
         tx.want::<Receipt>(&self.id);
         record::prefetch(tx, &self.transaction);
     }
 
     fn decide(&self, tx: &mut Tx) -> Result<Reply, Stop> {
-        let customer = customer::find_or_create(tx, &self.customer_id)?;
+        let customer = customer::submitter(tx, &self.customer_id, self.by_device)?;
         let mut recording = Recording::open(tx, purchase_id_of(&self.transaction), &self.rules)?;
         recording.add(tx, &self.transaction, Source::Signed)?;
-        let is_theirs = recording.claim(tx, &[&self.transaction], customer)?;
+        let is_theirs = recording.claim(tx, &[&self.transaction], customer, self.rules.restore_takes())?;
         recording.save(tx)?;
         if !is_theirs {
             // As a reply and not a refusal, it keeps what Apple signed, which may be news to the owner.
@@ -125,21 +127,15 @@ async fn submit_legacy(call: Call, customer_id: Id, receipt: &str) -> Result<Rep
         return Err(Problem::malformed("`receipt` is empty. Send the app's receipt file in base64.").into());
     }
     let digest = digest(&[&customer_id, &proof]);
-    let reply = call.commit(StoreLegacy { customer_id, proof, digest }).await?;
-    if !reply.replayed && call.preference("wait").is_none() {
-        return Ok(reply);
-    }
-    #[derive(Deserialize)]
-    struct Accepted {
-        id: String,
-    }
-    let Accepted { id } = once::web::parse_json(reply.body.as_bytes())?;
-    let receipt = call.wait_for(|tx| view(tx, &id), is_final).await?;
+    let reply = call.commit(StoreLegacy { customer_id, by_device: call.by_device(), proof, digest }).await?;
+    let Some(id) = call.resource_to_follow(&reply)? else { return Ok(reply) };
+    let receipt = call.wait_for(|tx| view_for(&call, tx, &id), is_final).await?;
     Ok(reply.updated(if is_final(&receipt) { 200 } else { 202 }, &receipt))
 }
 
 struct StoreLegacy {
     customer_id: Id,
+    by_device: bool,
     proof: String,
     digest: String,
 }
@@ -157,11 +153,12 @@ impl Command for StoreLegacy {
     }
 
     fn decide(&self, tx: &mut Tx) -> Result<Reply, Stop> {
+        let customer = customer::submitter(tx, &self.customer_id, self.by_device)?;
         // A receipt that is final is asked about afresh, since Apple may know of renewals since.
         let id = match tx.find::<Receipt>(&self.digest)?.pop() {
             Some(pending) => pending.id,
             None => {
-                let (id, customer) = (tx.random_uuid().to_string(), customer::find_or_create(tx, &self.customer_id)?);
+                let id = tx.random_uuid().to_string();
                 tx.put(Receipt {
                     id: id.clone(),
                     customer,
@@ -180,7 +177,16 @@ impl Command for StoreLegacy {
 
 async fn get(call: Call) -> Result<Reply, Stop> {
     let id = call.parsed::<Id>("id")?;
-    Ok(Reply::json(200, &call.wait_for(|tx| view(tx, &id), is_final).await?))
+    Ok(Reply::json(200, &call.wait_for(|tx| view_for(&call, tx, &id), is_final).await?))
+}
+
+fn view_for(call: &Call, tx: &mut Tx, id: &String) -> Result<ReceiptView, Stop> {
+    if let Some(receipt) = tx.get::<Receipt>(id)?.filter(|_| call.by_device())
+        && !tx.require::<Customer>(&receipt.customer)?.anonymous
+    {
+        return Err(customer::not_anonymous().into());
+    }
+    view(tx, id)
 }
 
 fn view(tx: &mut Tx, id: &String) -> Result<ReceiptView, Stop> {

@@ -1,5 +1,8 @@
 //! Idempotency keys. A key, its request's fingerprint and the reply are written with the effect, or not at all.
 
+mod redact;
+
+pub use redact::Redact;
 use sha2::{Digest, Sha256};
 
 use crate::{Command, Fault, Problem, Stop, Timestamp, Tx, limits::KEY_CHARS, store::to_json, web::Reply};

@@ -1,0 +1,69 @@
+//! Removes what names a customer. Their purchases, entries and events stay under a made-up id, so the books balance.
+
+use std::collections::BTreeSet;
+
+use once::{Json, Problem, Stop, Tx, keys::Redact, params, store::to_json};
+use serde_json::json;
+
+use crate::{
+    customer::{AccountToken, Customer, CustomerId, CustomerNumber},
+    events::{Herald, TimelineEntry},
+    notification::StoredNotification,
+    purchase::Purchase,
+    receipt::Receipt,
+};
+
+/// Returns the id that stands in for theirs.
+pub fn erase(tx: &mut Tx, number: CustomerNumber) -> Result<String, Stop> {
+    let customer: Customer = tx.require(&number)?;
+    let (mut replacements, mut purchase_ids) = (Vec::new(), customer.holdings.purchases.clone());
+    for token in &customer.holdings.tokens {
+        tx.delete::<AccountToken>(token.clone());
+        replacements.push((to_json(token), "null".into()));
+    }
+    for member in customer.with_merged() {
+        let mut member: Customer = tx.require(&member)?;
+        let (old_id, new_id) = (member.id, format!("erased-{}", tx.random_uuid()));
+        let shown = |id: &str| format!(r#""id":{},"app_account_token""#, to_json(id));
+        replacements.push((shown(&old_id), shown(&new_id)));
+        let renamed = ledger::rename_customer(tx, &old_id, &new_id)?;
+        replacements.extend(renamed.iter().map(|(old, new)| (to_json(old), to_json(new))));
+        forget_words(tx, member.number, &mut purchase_ids)?;
+        tx.delete::<CustomerId>(old_id);
+        member.holdings.tokens.clear();
+        tx.put(Customer { id: new_id, token: None, anonymous: true, ..member });
+    }
+    purchase_ids.into_iter().try_for_each(|id| forget_tokens(tx, &id, &customer))?;
+    Redact::start(tx, replacements)?;
+    Herald::default().tell(tx, "customer.erased", number, None, json!({}))?;
+    Ok(tx.require::<Customer>(&number)?.id)
+}
+
+fn forget_words(tx: &mut Tx, number: CustomerNumber, purchase_ids: &mut BTreeSet<String>) -> Result<(), Stop> {
+    for receipt in tx.select::<Receipt>("WHERE customer = ?1", params![number])? {
+        if receipt.pending_digest.is_some() {
+            let advice = "One of the customer's receipts is still waiting for Apple. Try again when it is final.";
+            return Err(Problem::new(409, "receipt_pending", advice).into());
+        }
+        // Its id is a digest of theirs.
+        tx.delete::<Receipt>(receipt.id);
+    }
+    for entry in tx.select::<TimelineEntry>("WHERE customer = ?1 AND reason IS NOT NULL", params![number])? {
+        tx.put(TimelineEntry { reason: None, ..entry });
+    }
+    purchase_ids.extend(tx.select::<Purchase>("WHERE owner = ?1", params![number])?.into_iter().map(|it| it.id));
+    Ok(())
+}
+
+/// Many apps use their user's own id as the token.
+fn forget_tokens(tx: &mut Tx, id: &String, customer: &Customer) -> Result<(), Stop> {
+    let mut purchase: Purchase = tx.require(id)?;
+    let Json(history) = &mut purchase.history;
+    let theirs = history.periods.values_mut().filter(|period| customer.with_merged().any(|it| period.owner == Some(it)));
+    theirs.for_each(|period| period.forget_token());
+    tx.put(purchase);
+    for notification in tx.select::<StoredNotification>("WHERE purchase = ?1", params![*id])? {
+        tx.put(StoredNotification { payload: None, ..notification });
+    }
+    Ok(())
+}

@@ -104,15 +104,18 @@ fn add(stories: &mut Vec<Story>, story: Story) {
     }
 }
 
+/// The story after the clock has brought about this event, if it can have.
+fn pass_time(story: &Story, event: &Value, now_ms: i64, feed: &[Value]) -> Option<Story> {
+    let (mut after, mut turn) = (story.clone(), Turn::new(now_ms, &story.names, feed));
+    Rc::make_mut(&mut after.model).pass_time(event, &mut turn);
+    after.names.fit(&turn.events.pop()?, event).then_some(after)
+}
+
 impl Judge<'_> {
     fn transaction(&mut self, mut stories: Vec<Story>, mut scene: Scene) -> Result<Vec<Story>, String> {
         // A commit has one time, so what the clock brought about may as well come first.
         for event in scene.events.extract_if(.., |event| Model::is_by_the_clock(event)) {
-            stories.retain_mut(|story| {
-                let mut turn = Turn::new(scene.now_ms, &story.names, scene.feed);
-                Rc::make_mut(&mut story.model).pass_time(event, &mut turn);
-                turn.events.pop().is_some_and(|expected| story.names.fit(&expected, event))
-            });
+            stories = stories.iter().filter_map(|story| pass_time(story, event, scene.now_ms, scene.feed)).collect();
             if stories.is_empty() {
                 return Err(format!("the time had not come for this event, or it had come before: {event}"));
             }
@@ -158,6 +161,11 @@ impl Judge<'_> {
         while next < stories.len() && stories.len() <= 10 * MAX_STORIES {
             let mut story = stories[next].clone();
             next += 1;
+            if let Some(event) = scene.events.get(story.events_told).filter(|it| Model::may_be_by_the_clock(it))
+                && let Some(after) = pass_time(&story, event, scene.now_ms, scene.feed)
+            {
+                add(&mut stories, Story { events_told: story.events_told + 1, ..after });
+            }
             let here = story.stages.keys().filter(|it| self.history.deliveries[**it].instance == scene.instance);
             let sequels: Vec<_> = here.filter_map(|it| Some((*it, self.sequel(&story, *it, scene)?))).collect();
             // Accounting for a reply at no cost rules nothing out, so it needs no story of its own.

@@ -6,12 +6,14 @@
 //! | `"~name"` | Any text, but the same each time |
 //! | `"?name"` | Any text, but the same each time, and no other name's |
 //! | `null` | Null, or a field that is absent |
+//! | `["in any order", …]` | A list of the other items. No item may fit two of them |
 
 use std::{collections::BTreeMap, rc::Rc};
 
 use serde_json::Value;
 
 pub const ANY: &str = "*";
+pub const IN_ANY_ORDER: &str = "in any order";
 
 /// What each hole has turned out to be.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -28,6 +30,9 @@ impl Names {
         match (pattern, actual) {
             (Value::String(any), _) if any == ANY => true,
             (Value::String(hole), Value::String(text)) if hole.starts_with(['?', '~']) => self.fill(hole, text),
+            (Value::Array(patterns), Value::Array(items)) if pattern[0] == IN_ANY_ORDER => {
+                patterns.len() == items.len() + 1 && patterns[1..].iter().all(|it| self.fit_one_of(it, items))
+            }
             (Value::Array(patterns), Value::Array(items)) => {
                 patterns.len() == items.len() && patterns.iter().zip(items).all(|(it, item)| self.fit(it, item))
             }
@@ -37,6 +42,10 @@ impl Names {
             }
             _ => pattern == actual,
         }
+    }
+
+    fn fit_one_of(&mut self, pattern: &Value, items: &[Value]) -> bool {
+        items.iter().find(|item| self.clone().fit(pattern, item)).is_some_and(|item| self.fit(pattern, item))
     }
 
     fn fill(&mut self, hole: &str, text: &str) -> bool {
@@ -72,5 +81,8 @@ mod tests {
         assert!(!fits(json!({"a": 1, "b": 2}), json!({"a": 1})));
         assert!(!fits(json!({"a": 1}), json!({"a": 1, "b": 2})));
         assert!(!fits(json!([1]), json!([1, 1])));
+        assert!(fits(json!([IN_ANY_ORDER, 1, 2]), json!([2, 1])));
+        assert!(!fits(json!([IN_ANY_ORDER, 1, 2]), json!([1, 1])));
+        assert!(!fits(json!([IN_ANY_ORDER, 1]), json!([1, 2])));
     }
 }

@@ -93,13 +93,21 @@ impl Model {
         event["type"] == "transfer.rolled_back" && event["data"]["expired"] == true
     }
 
-    /// Brings about such an event, if its time has come.
+    /// Whether the clock may have sent this event, though a request that touches its purchase would as well.
+    pub fn may_be_by_the_clock(event: &Value) -> bool {
+        event["type"] == "purchase.expired"
+    }
+
+    /// Brings about an event of either sort, if its time has come.
     pub fn pass_time(&mut self, event: &Value, turn: &mut Turn) {
-        self.ledger.expire(&event["data"]["id"], turn);
+        match event["data"]["original_transaction_id"].as_str() {
+            Some(id) => self.purchases.expire(id, turn),
+            None => self.ledger.expire(&event["data"]["id"], turn),
+        }
     }
 
     pub fn unfinished(&self, now_ms: i64) -> Option<String> {
-        self.ledger.unfinished(now_ms).or_else(|| self.purchases.unfinished())
+        self.ledger.unfinished(now_ms).or_else(|| self.purchases.unfinished(now_ms))
     }
 }
 

@@ -9,12 +9,14 @@ use serde_json::{Value, json};
 use super::{Model, Outcome, Turn, keys, ledger::Ledger, refusal, refuse_if, time};
 use crate::{
     message::{Reply, Request, items, text},
-    pattern::ANY,
+    pattern::{ANY, IN_ANY_ORDER},
     world::Setup,
 };
 
 const WHOLE: i64 = 100_000;
 const TEST_ACCESS_MS: i64 = 7 * 86_400_000;
+/// How late the clock's events may be once the faults have stopped.
+const WATCH_MS: i64 = 15_000;
 const RECEIPT: &str = "?receipt ";
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -50,6 +52,7 @@ struct Period {
     legacy_dated_ms: i64,
     legacy_revoked_ms: Option<i64>,
     told_share: Option<i64>,
+    told_expired: bool,
     /// Who was credited and how much.
     credited: Option<(String, i64)>,
     taken_back: i64,
@@ -62,6 +65,9 @@ struct Receipt {
     pending: Option<Value>,
     rejection: Option<&'static str>,
 }
+
+/// Events that wait for the end of a purchase's change, since each carries the entitlements after it.
+type News = Vec<(&'static str, Value)>;
 
 pub fn read(model: &Model, request: &Request, turn: &Turn) -> Outcome<Value> {
     let Model { purchases, ledger, .. } = model;
@@ -138,11 +144,45 @@ impl Period {
         self.revoked_ms().map_or(0, |_| self.snapshot["revocationPercentage"].as_i64().unwrap_or(WHOLE))
     }
 
+    fn end_ms(&self) -> Option<i64> {
+        let dated_ms = self.signed_ms.max(self.legacy_dated_ms);
+        let test_end_ms = (self.snapshot["environment"] != "Production").then_some(dated_ms + TEST_ACCESS_MS);
+        [self.snapshot["expiresDate"].as_i64(), self.revoked_ms(), test_end_ms].into_iter().flatten().min()
+    }
+
+    /// Of a purchase's latest period.
+    fn state(&self, now_ms: i64) -> &'static str {
+        match self.end_ms() {
+            _ if self.revoked_ms().is_some() => "revoked",
+            Some(end_ms) if end_ms <= now_ms => "expired",
+            _ => "active",
+        }
+    }
+
     fn event_data(&self, customer: &str) -> Value {
+        let mut data = self.facts();
+        data["customer_id"] = customer.into();
+        data
+    }
+
+    fn facts(&self) -> Value {
         let it = &self.snapshot;
+        let product_type = match text(&it["type"]) {
+            // A legacy receipt does not name it.
+            _ if self.signed_ms == 0 => ANY,
+            "Consumable" => "consumable",
+            "Non-Consumable" => "non_consumable",
+            _ => "auto_renewing",
+        };
         json!({
             "id": format!("?purchase {}", text(&it["originalTransactionId"])),
-            "customer_id": customer,
+            "product_type": product_type,
+            "free_trial": false,
+            "ownership": null,
+            "offer_type": null,
+            "offer_id": null,
+            "price": null,
+            "currency": null,
             "bundle_id": it["bundleId"],
             "environment": it["environment"],
             "product_id": it["productId"],
@@ -160,6 +200,31 @@ impl Purchase {
     fn latest(&self) -> &Period {
         self.periods.values().next_back().expect("a purchase is known by a period of it")
     }
+
+    fn owes_expiry(&self, now_ms: i64) -> bool {
+        self.owner.is_some() && self.latest().state(now_ms) == "expired" && !self.latest().told_expired
+    }
+
+    /// A period that is in force again, if only because the clock went back, can expire again.
+    fn watch(&mut self, now_ms: i64, news: &mut News) {
+        if self.owes_expiry(now_ms) {
+            news.extend(self.owner.iter().map(|owner| ("purchase.expired", self.latest().event_data(owner))));
+        }
+        if let Some(latest) = self.periods.values_mut().next_back().filter(|it| it.revoked_ms().is_none()) {
+            latest.told_expired = latest.state(now_ms) == "expired";
+        }
+    }
+
+    fn show(&self, now_ms: i64) -> Value {
+        let mut shown = self.latest().facts();
+        shown["state"] = self.latest().state(now_ms).into();
+        shown["auto_renew"] = json!(self.is_subscription().then_some(!self.renewal.1));
+        shown
+    }
+
+    fn is_subscription(&self) -> bool {
+        self.latest().snapshot["expiresDate"].is_i64()
+    }
 }
 
 impl Purchases {
@@ -173,7 +238,18 @@ impl Purchases {
         self.receipts.iter().find(|(_, receipt)| receipt.pending.as_ref() == Some(proof)).map(|(name, _)| name)
     }
 
-    pub fn unfinished(&self) -> Option<String> {
+    pub fn expire(&mut self, id: &str, turn: &mut Turn) {
+        if self.purchases.get(id).is_some_and(|purchase| purchase.owes_expiry(turn.now_ms)) {
+            let mut news = News::new();
+            self.purchase(id).watch(turn.now_ms, &mut news);
+            self.tell(news, turn);
+        }
+    }
+
+    pub fn unfinished(&self, now_ms: i64) -> Option<String> {
+        if let Some((id, _)) = self.purchases.iter().find(|(_, purchase)| purchase.owes_expiry(now_ms - WATCH_MS)) {
+            return Some(format!("no event told that the purchase {id} had expired"));
+        }
         let (name, _) = self.receipts.iter().find(|(_, receipt)| receipt.pending.is_some())?;
         Some(format!("the receipt {name} was still pending"))
     }
@@ -189,7 +265,8 @@ impl Purchases {
         if Rc::make_mut(&mut self.products).insert(id.into(), terms.clone()).as_ref() != Some(terms) {
             turn.emit("product.updated", shown.clone());
         }
-        self.settle_all(ledger, turn);
+        let waits = |it: &Purchase| it.latest().snapshot["productId"] == id && it.latest().credited.is_none();
+        self.settle_all(waits, ledger, turn);
         Reply::new(200, shown)
     }
 
@@ -198,7 +275,7 @@ impl Purchases {
         refuse_if(self.tokens.get(&token).is_some_and(|owner| owner != id), 409, "token_in_use")?;
         Rc::make_mut(&mut self.tokens).insert(token.clone(), id.into());
         Rc::make_mut(&mut self.customers).insert(id.into(), token);
-        self.settle_all(ledger, turn);
+        self.settle_all(|purchase| purchase.owner.is_none(), ledger, turn);
         Ok(Reply::new(200, self.show_customer(id, ledger, turn)))
     }
 
@@ -206,7 +283,8 @@ impl Purchases {
         let (id, renewal) = (self.add_signed(&plain["transaction"]), &plain["renewal"]);
         let purchase = self.purchase(id);
         purchase.renewal = purchase.renewal.max((number(&renewal["signedDate"]), renewal["autoRenewStatus"] == 0));
-        self.settle(id, ledger, turn);
+        let news = self.settle(id, ledger, turn);
+        self.tell(news, turn);
         Reply::new(200, json!({"id": plain["uuid"]}))
     }
 
@@ -255,35 +333,49 @@ impl Purchases {
 
     /// Returns whether the purchase is the customer's afterwards.
     fn claim(&mut self, id: &str, customer: &str, ledger: &mut Ledger, turn: &mut Turn) -> bool {
-        self.settle(id, ledger, turn);
+        let mut news = self.settle(id, ledger, turn);
         let moves = self.restores_move;
         let purchase = self.purchase(id);
-        match purchase.owner.clone() {
-            Some(owner) if owner == customer => return true,
-            Some(_) if !moves => return false,
-            Some(owner) => {
+        let other = purchase.owner.clone().filter(|owner| owner != customer);
+        let is_theirs = moves || other.is_none();
+        if is_theirs {
+            if let Some(owner) = other {
                 let mut data = purchase.latest().event_data(customer);
                 data["previous_customer_id"] = owner.into();
-                turn.emit("purchase.transferred", data);
+                news.push(("purchase.transferred", data));
             }
-            None => {}
+            purchase.owner = Some(customer.into());
+            news.extend(self.settle(id, ledger, turn));
         }
-        purchase.owner = Some(customer.into());
-        self.settle(id, ledger, turn);
-        true
+        self.tell(news, turn);
+        is_theirs
     }
 
-    fn settle_all(&mut self, ledger: &mut Ledger, turn: &mut Turn) {
-        self.purchases.clone().keys().for_each(|id| self.settle(id, ledger, turn));
+    fn settle_all(&mut self, waits: impl Fn(&Purchase) -> bool, ledger: &mut Ledger, turn: &mut Turn) {
+        for (id, _) in self.purchases.clone().iter().filter(|(_, purchase)| waits(purchase)) {
+            let news = self.settle(id, ledger, turn);
+            self.tell(news, turn);
+        }
     }
 
-    /// Tells and credits whatever of a purchase has not been told and credited.
-    fn settle(&mut self, id: &str, ledger: &mut Ledger, turn: &mut Turn) {
+    fn tell(&self, news: News, turn: &mut Turn) {
+        for (kind, mut data) in news {
+            data["entitlements"] = self.entitlements(text(&data["customer_id"]), turn.now_ms);
+            if let Some(previous) = data["previous_customer_id"].as_str() {
+                data["previous_entitlements"] = self.entitlements(previous, turn.now_ms);
+            }
+            turn.emit(kind, data);
+        }
+    }
+
+    /// Credits whatever of a purchase has not been credited, and returns what has not been told.
+    fn settle(&mut self, id: &str, ledger: &mut Ledger, turn: &mut Turn) -> News {
+        let mut news = News::new();
         let (tokens, products, coins) = (self.tokens.clone(), self.products.clone(), self.coins);
         let purchase = self.purchase(id);
         let first = purchase.latest().snapshot.clone();
         purchase.owner = purchase.owner.take().or(tokens.get(text(&first["appAccountToken"])).cloned());
-        let Some(owner) = purchase.owner.clone() else { return };
+        let Some(owner) = purchase.owner.clone() else { return news };
         for period in purchase.periods.values_mut() {
             let share = period.refunded_share();
             let kind = match period.told_share.replace(share) {
@@ -293,14 +385,15 @@ impl Purchases {
                 _ if period.snapshot["transactionReason"] == "RENEWAL" => "purchase.renewed",
                 _ => "purchase.granted",
             };
-            turn.emit(kind, period.event_data(&owner));
+            news.push((kind, period.event_data(&owner)));
         }
+        purchase.watch(turn.now_ms, &mut news);
         let (_, off) = purchase.renewal;
         if std::mem::replace(&mut purchase.told_renewal_off, off) != off {
             let kind = if off { "purchase.renewal_turned_off" } else { "purchase.renewal_turned_on" };
-            turn.emit(kind, purchase.latest().event_data(&owner));
+            news.push((kind, purchase.latest().event_data(&owner)));
         }
-        let Some(terms) = products.get(text(&first["productId"])) else { return };
+        let Some(terms) = products.get(text(&first["productId"])) else { return news };
         for period in purchase.periods.values_mut() {
             let (reference, share) =
                 (format!("apple:{}", text(&period.snapshot["transactionId"])), period.refunded_share());
@@ -314,6 +407,7 @@ impl Purchases {
             ledger.credit(customer, coins, period.taken_back - to_take, reference, turn);
             period.taken_back = to_take;
         }
+        news
     }
 
     fn show_receipt(&self, name: &str, ledger: &Ledger, turn: &Turn) -> Value {
@@ -328,36 +422,49 @@ impl Purchases {
         }
     }
 
+    fn owned_by(&self, id: &str) -> impl Iterator<Item = &Rc<Purchase>> {
+        self.purchases.values().filter(move |purchase| purchase.owner.as_deref() == Some(id))
+    }
+
     fn show_customer(&self, id: &str, ledger: &Ledger, turn: &Turn) -> Value {
+        let list = |subscriptions| {
+            let listed = self.owned_by(id).filter(|purchase| purchase.is_subscription() == subscriptions);
+            [json!(IN_ANY_ORDER)].into_iter().chain(listed.map(|it| it.show(turn.now_ms))).collect::<Value>()
+        };
+        json!({
+            "id": id,
+            "app_account_token": self.customers.get(id),
+            "entitlements": self.entitlements(id, turn.now_ms),
+            "balances": ledger.balances_of(id),
+            "subscriptions": list(true),
+            "purchases": list(false),
+        })
+    }
+
+    fn entitlements(&self, id: &str, now_ms: i64) -> Value {
         let mut entitlements = json!({});
-        for purchase in self.purchases.values().filter(|purchase| purchase.owner.as_deref() == Some(id)) {
+        for purchase in self.owned_by(id) {
             let terms = self.products.get(text(&purchase.latest().snapshot["productId"]));
             for name in terms.map_or(&[][..], |terms| items(&terms["entitlements"])) {
-                entitlements[text(name)] = self.access(purchase, turn.now_ms);
+                entitlements[text(name)] = self.access(purchase, now_ms);
             }
         }
-        let (token, balances) = (self.customers.get(id), ledger.balances_of(id));
-        json!({"id": id, "app_account_token": token, "entitlements": entitlements, "balances": balances})
+        entitlements
     }
 
     fn access(&self, purchase: &Purchase, now_ms: i64) -> Value {
-        let end_ms = |period: &Period| {
-            let dated_ms = period.signed_ms.max(period.legacy_dated_ms);
-            let test_end_ms = (self.environment != "Production").then_some(dated_ms + TEST_ACCESS_MS);
-            [period.snapshot["expiresDate"].as_i64(), period.revoked_ms(), test_end_ms].into_iter().flatten().min()
-        };
         // A period that has not begun counts once all before it are over, so that an early renewal leaves no gap.
         let runs = |period: &&Period| period.snapshot["expiresDate"].as_i64().is_none_or(|ms| now_ms < ms);
-        let in_force = |period: &&Period| period.revoked_ms().is_none() && end_ms(period).is_none_or(|ms| now_ms < ms);
+        let in_force = |period: &&Period| period.state(now_ms) == "active";
         let (current, latest) = (purchase.periods.values().find(runs).filter(in_force), purchase.latest());
         // The docs leave open how far ahead the end is shown when later periods are known.
         let end_is_open = current.is_some_and(|current| current != latest);
         json!({
             "active": current.is_some(),
-            "expires_at": if end_is_open { json!(ANY) } else { json!(end_ms(latest).map(time)) },
+            "expires_at": if end_is_open { json!(ANY) } else { json!(latest.end_ms().map(time)) },
             "product_id": latest.snapshot["productId"],
             "environment": self.environment,
-            "will_renew": current.is_some() && latest.snapshot["expiresDate"].is_i64() && !purchase.renewal.1,
+            "will_renew": current.is_some() && purchase.is_subscription() && !purchase.renewal.1,
             "in_grace_period": false,
         })
     }

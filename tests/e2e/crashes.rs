@@ -69,7 +69,7 @@ fn every_acknowledged_purchase_survives_and_every_pending_receipt_finishes_unaid
 
     // From here the test only reads.
     world.store.set_behaviour(Behaviour::default());
-    eventually("the outbox to empty", || (world.count("tasks") == 0).then_some(())).unwrap();
+    eventually("the outbox to empty", || (world.open_tasks() == 0).then_some(())).unwrap();
     let events = world.app.list("/v1/events").unwrap();
     assert!(events.iter().zip(1..).all(|(event, sequence)| event["sequence"] == sequence));
     for (customer, _) in &acknowledged {

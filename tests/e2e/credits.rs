@@ -115,6 +115,6 @@ fn defining_a_product_credits_everyone_who_had_bought_it() {
     world.submit_legacy("c", &packs);
     assert_eq!(world.customer("c")["balances"], json!({}));
     world.define("late", json!({"credits": {"coins": 2}}));
-    eventually("the backlog", || (world.count("tasks") == 0).then_some(())).unwrap();
+    eventually("the backlog", || (world.open_tasks() == 0).then_some(())).unwrap();
     assert_eq!(world.balance(WALLET), 900);
 }

@@ -48,6 +48,24 @@ impl World {
         }
     }
 
+    /// Every row of every table, as text.
+    pub fn dump(&self) -> String {
+        if let Some(postgres) = &*POSTGRES {
+            return postgres.run("pg_dump", &["--data-only", &self.database_url]).unwrap();
+        }
+        let database = self.sqlite();
+        let rows = |query: &str| {
+            let mut statement = database.prepare(query).unwrap();
+            let columns = statement.column_count();
+            let texts = statement.query_map([], |row| {
+                Ok((0..columns).filter_map(|at| row.get(at).ok()).collect::<Vec<String>>().join("|"))
+            });
+            texts.unwrap().map(Result::unwrap).collect::<Vec<_>>()
+        };
+        let tables = rows("SELECT name FROM sqlite_schema WHERE type = 'table'");
+        tables.iter().flat_map(|table| rows(&format!("SELECT * FROM {table}"))).collect::<Vec<_>>().join("\n")
+    }
+
     pub fn while_locked(&self, work: impl FnOnce()) {
         let Some(postgres) = &*POSTGRES else {
             let database = self.sqlite();

@@ -24,7 +24,7 @@ fn a_receipt_outlasts_an_outage_and_its_replay_shows_how_it_stands() {
     let receipt = replay.with_status(200).unwrap();
     assert_eq!((&receipt["id"], text(&receipt["status"])), (&accepted["id"], "confirmed"));
     assert_eq!(receipt["customer"]["entitlements"]["pro"]["active"], true);
-    assert_eq!(world.count("tasks"), 0);
+    assert_eq!(world.open_tasks(), 0);
 }
 
 #[test]

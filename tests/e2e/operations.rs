@@ -10,21 +10,24 @@ use crate::world::{World, expect, refused};
 
 #[test]
 fn each_documented_route_asks_for_the_key_that_it_documents() {
-    let world = World::bare(&[]);
+    let world = World::bare(&[("public_key", "public")]);
     let anyone = world.server.anyone();
     let served = anyone.get("/openapi.json").unwrap();
     assert!(served.text == fs::read_to_string(harness::project_dir().join("openapi.json")).unwrap());
     for (path, operations) in served.json["paths"].as_object().unwrap() {
         for (method, operation) in operations.as_object().unwrap() {
-            let (method, path) = (method.to_uppercase(), path.replace(['{', '}'], ""));
-            let callers = [&anyone, &anyone.bearer("wrong"), &world.app, &world.admin];
+            let (method, path) = (method.to_uppercase(), path.replace('{', &"x".repeat(32)).replace('}', ""));
+            let callers = [&anyone, &anyone.bearer("wrong"), &anyone.bearer("public"), &world.app, &world.admin];
             let statuses = callers.map(|caller| caller.send(&method, &path, ()).unwrap().status);
             let denials = statuses.map(|status| if [401, 403].contains(&status) { status } else { 0 });
             let operators_only = path.starts_with("/v1/admin") || path == "/v1/drain";
+            let for_devices =
+                path.starts_with("/v1/receipts") || (method == "GET" && path.starts_with("/v1/customers"));
             let (expected, schemes) = match &*path {
-                "/healthz" | "/openapi.json" | "/v1/apple/notifications" => ([0; 4], 0),
-                _ if operators_only => ([401, 401, 403, 0], 1),
-                _ => ([401, 401, 0, 0], 2),
+                "/healthz" | "/openapi.json" | "/v1/apple/notifications" => ([0; 5], 0),
+                _ if operators_only => ([401, 401, 403, 403, 0], 1),
+                _ if for_devices => ([401, 401, 0, 0, 0], 3),
+                _ => ([401, 401, 403, 0, 0], 2),
             };
             assert_eq!(
                 (denials, operation["security"].as_array().unwrap().len()),

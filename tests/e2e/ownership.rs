@@ -25,7 +25,10 @@ fn a_purchase_that_comes_before_its_customer_is_claimed_by_submission_or_by_bind
     let bound = expect(world.app.put("/v1/customers/binds", &json!({"app_account_token": TOKEN})), 200);
     assert!(world.has("submits", "pro"));
     assert_eq!(bound["entitlements"]["pro"]["active"], true);
-    assert_eq!(world.event_types("purchase."), ["purchase.granted", "purchase.granted", "purchase.renewed"]);
+    assert_eq!(
+        world.event_types("purchase."),
+        ["purchase.granted", "purchase.offer_redeemed", "purchase.granted", "purchase.renewed"]
+    );
     assert_eq!(world.sign_up("binds"), TOKEN.to_lowercase());
     refused(world.app.put("/v1/customers/other", &json!({"app_account_token": TOKEN})), 409, "token_in_use");
 }

@@ -75,8 +75,9 @@ fn sqlite_on_a_full_disk_gives_503_and_loses_nothing_acknowledged() {
     world.restart();
     let body = edited(&pay("bank", "b", 1), json!({"metadata": {"filler": "x".repeat(8_000)}}));
     let send = |world: &World, index: usize| world.app.key(&index.to_string()).post("/v1/transfers", &body);
-    let acknowledged = (0..5_000).take_while(|index| send(&world, *index).unwrap().status == 201).count();
-    refused(send(&world, acknowledged), 503, "storage_unavailable");
+    let mut answers = (0..5_000).map(|index| (index, send(&world, index).unwrap()));
+    let (acknowledged, failure) = answers.find(|(_, answer)| answer.status != 201).unwrap();
+    refused(Ok(failure), 503, "storage_unavailable");
 
     world.server.file_limit_blocks = None;
     world.restart();

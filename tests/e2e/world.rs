@@ -22,7 +22,19 @@ impl World {
     }
 
     pub fn with(settings: &[(&str, &str)]) -> Self {
-        let world = Self::bare(settings);
+        Self::bare(settings).with_products()
+    }
+
+    /// With a key for the App Store Server API too.
+    pub fn with_api(settings: &[(&str, &str)]) -> Self {
+        let store = AppStore::start().unwrap();
+        let key = store.api_key_settings();
+        let key = key.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        Self::start(store, &key.chain(settings.iter().copied()).collect::<Vec<_>>()).with_products()
+    }
+
+    fn with_products(self) -> Self {
+        let world = self;
         world.define("pro", json!({"entitlements": ["pro"]}));
         world.define("basic", json!({"entitlements": ["basic"]}));
         world.define("lifetime", json!({"entitlements": ["pro"]}));
@@ -30,7 +42,11 @@ impl World {
     }
 
     pub fn bare(settings: &[(&str, &str)]) -> Self {
-        let (store, database) = (AppStore::start().unwrap(), crate::database::fresh());
+        Self::start(AppStore::start().unwrap(), settings)
+    }
+
+    fn start(store: AppStore, settings: &[(&str, &str)]) -> Self {
+        let database = crate::database::fresh();
         let settings =
             [("retry_base_ms", "20")].iter().chain(settings).map(|(name, value)| (name.to_string(), value.to_string()));
         let server =
@@ -102,6 +118,11 @@ impl World {
         let mut events = self.app.list("/v1/events").unwrap();
         events.retain(|event| text(&event["type"]).starts_with(prefix));
         events
+    }
+
+    /// Tasks that are not just waiting for a far-off time.
+    pub fn open_tasks(&self) -> i64 {
+        self.count("tasks WHERE kind <> 'watch_purchases'")
     }
 
     pub fn event_types(&self, prefix: &str) -> Vec<String> {

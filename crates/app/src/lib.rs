@@ -26,7 +26,8 @@ pub const RECEIPTS: Routes = &[receipts::ROUTES, customers::ROUTES];
 pub const NOTIFICATIONS: Routes = &[notifications::ROUTES];
 pub const TRANSFERS: Routes = &[batches::ROUTES, transfers::ROUTES, accounts::ROUTES, reports::ROUTES];
 pub const DRAINER: Routes = &[operations::DRAIN];
-pub const ADMIN: Routes = &[operations::ROUTES, products::ROUTES, found::ROUTES, runs::ROUTES, support::ROUTES, dead_letters::ROUTES];
+pub const ADMIN: Routes =
+    &[operations::ROUTES, products::ROUTES, found::ROUTES, runs::ROUTES, support::ROUTES, dead_letters::ROUTES];
 
 /// By their names in `spin.toml`.
 pub const COMPONENTS: &[(&str, Routes)] = &[

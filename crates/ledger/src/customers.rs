@@ -33,7 +33,9 @@ pub fn move_balances(tx: &mut Tx, from_customer: &String, to_customer: &str) -> 
     hold::expire_due(tx)?;
     for account in tx.find::<Account>(from_customer)? {
         if account.held > 0 || account.incoming > 0 {
-            return Err(Problem::new(409, "holds_pending", "The customer is in a pending transfer. End it first.").into());
+            return Err(
+                Problem::new(409, "holds_pending", "The customer is in a pending transfer. End it first.").into()
+            );
         }
         if account.frozen {
             return Err(Problem::new(422, "account_frozen", "One of the customer's accounts is frozen.").into());
@@ -57,7 +59,8 @@ pub fn rename_customer(tx: &mut Tx, old_id: &String, new_id: &str) -> Result<Vec
     tx.delete::<Alias>(old_id.clone());
     let accounts = tx.find::<Account>(old_id)?;
     let rename = |account: Account| {
-        let id = AccountId::of_customer(new_id, &Asset::try_from(account.asset.clone()).map_err(Fault::Unreadable)?).to_string();
+        let id = AccountId::of_customer(new_id, &Asset::try_from(account.asset.clone()).map_err(Fault::Unreadable)?)
+            .to_string();
         let names = (account.id.clone(), id.clone());
         tx.delete::<Account>(account.id.clone());
         tx.put(AccountName { number: account.number, id: id.clone(), asset: account.asset.clone() });

@@ -15,8 +15,8 @@ pub mod routes;
 mod transfer;
 
 pub use account::{open_system_account, want_account};
-pub use customers::{alias_customer, balances_of_customer, move_balances, rename_customer, want_balances};
 pub use amount::Amount;
+pub use customers::{alias_customer, balances_of_customer, move_balances, rename_customer, want_balances};
 pub use names::{AccountId, Asset};
 pub use post::{Authority, Move, Posting, post};
 

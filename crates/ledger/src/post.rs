@@ -121,7 +121,9 @@ fn gather(tx: &mut Tx, moves: &[Move]) -> Result<(Books, Vec<[usize; 2]>), Stop>
     let places: Vec<_> = places.collect::<Result<_, Stop>>()?;
     for [from, to] in places.iter().map(|places| places.map(|place| &books.0[place])) {
         if from.id == to.id {
-            return Err(Problem::new(422, "same_account", format!("After a merge, both ids name {:?}.", from.id)).into());
+            return Err(
+                Problem::new(422, "same_account", format!("After a merge, both ids name {:?}.", from.id)).into()
+            );
         }
         if from.asset != to.asset {
             let cause = format!("{:?} holds {:?} but {:?} holds {:?}.", from.id, from.asset, to.id, to.asset);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use appstore::{Environment, Transaction};
+use appstore::{Environment, ProductKind, Transaction};
 use once::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -91,30 +91,57 @@ impl State {
 pub struct Standing {
     pub state: State,
     end_ms: i64,
+    /// The end of any grace period too, whether or not that has come.
+    pub access_end_ms: i64,
     /// When the clock alone will change the state.
     pub changes_ms: Option<i64>,
 }
 
 /// How one period of a timeline stands.
-pub fn standing(history: &History, timeline: &[(String, Transaction)], index: usize, terms: &Terms, now_ms: i64) -> Standing {
+pub fn standing(
+    history: &History,
+    timeline: &[(String, Transaction)],
+    index: usize,
+    terms: &Terms,
+    now_ms: i64,
+) -> Standing {
     let (period, next) = (&timeline[index].1, timeline.get(index + 1));
     // Renewal info from before the period began tells of an earlier period's billing.
-    let billing = history.renewal.as_ref().filter(|it| next.is_none() && is_subscription(period) && it.signed_ms >= period.purchased_ms);
+    let billing = history
+        .renewal
+        .as_ref()
+        .filter(|it| next.is_none() && is_subscription(period) && it.signed_ms >= period.purchased_ms);
     // An upgrade ends the plan that it replaces, though nothing marks the old one.
-    let paid_end_ms = cut_short(period, paid_end_ms(period, terms).min(next.map_or(NEVER, |(_, next)| next.purchased_ms)));
+    let paid_end_ms =
+        cut_short(period, paid_end_ms(period, terms).min(next.map_or(NEVER, |(_, next)| next.purchased_ms)));
     let grace_end_ms = cut_short(period, billing.and_then(|billing| billing.grace_until_ms).unwrap_or(0));
-    let retry_end_ms = billing.filter(|billing| billing.in_billing_retry).map_or(0, |_| paid_end_ms.saturating_add(BILLING_RETRY_MS));
+    let retry_end_ms =
+        billing.filter(|billing| billing.in_billing_retry).map_or(0, |_| paid_end_ms.saturating_add(BILLING_RETRY_MS));
     let (state, end_ms, changes_ms) = match now_ms {
         _ if period.revoked_ms.is_some() => (State::Revoked, paid_end_ms, NEVER),
+        // A pack of credits gives no access, so it has none to lose.
+        _ if period.kind == ProductKind::Consumable && terms.entitlements.is_empty() => (State::Active, NEVER, NEVER),
         now_ms if now_ms < paid_end_ms => (State::Active, paid_end_ms, paid_end_ms),
         now_ms if now_ms < grace_end_ms => (State::GracePeriod, grace_end_ms, grace_end_ms),
         now_ms if now_ms < retry_end_ms => (State::BillingRetry, paid_end_ms, retry_end_ms),
         _ => (State::Expired, paid_end_ms, NEVER),
     };
-    Standing { state, end_ms, changes_ms: (changes_ms < Timestamp::LATEST.ms()).then_some(changes_ms) }
+    Standing {
+        state,
+        end_ms,
+        access_end_ms: paid_end_ms.max(grace_end_ms),
+        changes_ms: (changes_ms < Timestamp::LATEST.ms()).then_some(changes_ms),
+    }
 }
 
-fn grant(history: &History, timeline: &[(String, Transaction)], index: usize, terms: &Terms, next_gives_it: bool, now_ms: i64) -> Grant {
+fn grant(
+    history: &History,
+    timeline: &[(String, Transaction)],
+    index: usize,
+    terms: &Terms,
+    next_gives_it: bool,
+    now_ms: i64,
+) -> Grant {
     let period = &timeline[index].1;
     let before = index.checked_sub(1).map(|before| &timeline[before].1);
     let next = timeline.get(index + 1).map(|(_, next)| next);

@@ -117,7 +117,9 @@ pub fn find_for_device(tx: &mut Tx, id: &Id) -> Result<Option<CustomerNumber>, S
 }
 
 pub fn not_anonymous() -> Problem {
-    let rule = format!("`public_key` reaches only anonymous customers, whose ids are {ANONYMOUS_ID_CHARS} or more random characters.");
+    let rule = format!(
+        "`public_key` reaches only anonymous customers, whose ids are {ANONYMOUS_ID_CHARS} or more random characters."
+    );
     Problem::new(403, "forbidden", rule)
 }
 
@@ -132,6 +134,13 @@ pub fn submitter(tx: &mut Tx, id: &Id, by_device: bool) -> Result<CustomerNumber
 fn create(tx: &mut Tx, id: &Id, anonymous: bool) -> CustomerNumber {
     let number = CustomerNumber(tx.next_number());
     tx.put(CustomerId { id: id.to_string(), customer: number });
-    tx.put(Customer { number, id: id.to_string(), token: None, anonymous, merged_into: None, holdings: Json::default() });
+    tx.put(Customer {
+        number,
+        id: id.to_string(),
+        token: None,
+        anonymous,
+        merged_into: None,
+        holdings: Json::default(),
+    });
     number
 }

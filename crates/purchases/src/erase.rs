@@ -59,8 +59,9 @@ fn forget_words(tx: &mut Tx, number: CustomerNumber, purchase_ids: &mut BTreeSet
 fn forget_tokens(tx: &mut Tx, id: &String, customer: &Customer) -> Result<(), Stop> {
     let mut purchase: Purchase = tx.require(id)?;
     let Json(history) = &mut purchase.history;
-    let theirs = history.periods.values_mut().filter(|period| customer.with_merged().any(|it| period.owner == Some(it)));
-    theirs.for_each(|period| period.forget_token());
+    let theirs =
+        history.periods.values_mut().filter(|period| customer.with_merged().any(|it| period.owner == Some(it)));
+    history.erased_tokens.extend(theirs.flat_map(|period| period.forget_tokens()));
     tx.put(purchase);
     for notification in tx.select::<StoredNotification>("WHERE purchase = ?1", params![*id])? {
         tx.put(StoredNotification { payload: None, ..notification });

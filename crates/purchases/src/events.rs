@@ -75,8 +75,10 @@ impl Herald {
         for number in concerned().filter(|number| !self.entitlements.contains_key(number)).collect::<Vec<_>>() {
             self.entitlements.insert(number, view::entitlements(tx, number)?);
         }
-        let (entitlements, previous_entitlements) = (&self.entitlements[&customer], previous_customer.map(|it| &self.entitlements[&it]));
-        let sequence = tx.emit(kind, &Written { customer, entitlements, previous_customer, previous_entitlements, facts });
+        let (entitlements, previous_entitlements) =
+            (&self.entitlements[&customer], previous_customer.map(|it| &self.entitlements[&it]));
+        let sequence =
+            tx.emit(kind, &Written { customer, entitlements, previous_customer, previous_entitlements, facts });
         for customer in concerned() {
             let number = tx.next_number();
             tx.put(TimelineEntry { number, customer, sequence, reason: self.reason.clone() });

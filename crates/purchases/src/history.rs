@@ -6,7 +6,7 @@ use appstore::{ProductKind, Renewal, Transaction};
 use once::Fault;
 use serde::{Deserialize, Serialize};
 
-use crate::{credits::Credited, customer::CustomerNumber, news::Notice};
+use crate::{credits::Credited, customer::CustomerNumber, news::Notice, receipt::digest};
 
 /// A share of a purchase, in Apple's thousandths of a percent.
 pub const WHOLE: u32 = 100_000;
@@ -49,6 +49,8 @@ pub struct History {
     pub renewal: Option<Renewal>,
     /// What the events have said. A subscription starts with renewal on.
     pub announced_renewal_off: bool,
+    /// Digests of the tokens of erased customers. Apple goes on sending them, and they are not stored again.
+    pub erased_tokens: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -62,6 +64,8 @@ pub struct Period {
     /// What the events have said, once they have said anything.
     pub announced_revoked_share: Option<u32>,
     pub announced: BTreeSet<Notice>,
+    /// The end that its last expiry event was about.
+    pub announced_end_ms: Option<i64>,
     pub credited: Option<Credited>,
     /// It has come to us unasked.
     pub seen_live: bool,
@@ -81,6 +85,9 @@ struct Snapshots {
 impl History {
     /// Returns whether the transaction's id is new.
     pub fn add(&mut self, transaction: &Transaction, source: Source) -> bool {
+        if self.is_erased(transaction) {
+            return self.add(&Transaction { app_account_token: None, ..transaction.clone() }, source);
+        }
         let period = self.periods.entry(period_key(transaction)).or_default();
         period.seen_live |= source != Source::History;
         let is_new = !period.snapshots.contains_key(&transaction.id);
@@ -95,11 +102,19 @@ impl History {
         is_new
     }
 
+    pub fn is_erased(&self, transaction: &Transaction) -> bool {
+        let token = transaction.app_account_token.as_ref().filter(|_| !self.erased_tokens.is_empty());
+        token.is_some_and(|token| self.erased_tokens.contains(&digest(&[token])))
+    }
+
     pub fn owners(&self) -> BTreeSet<CustomerNumber> {
         self.periods.values().filter_map(|period| period.owner).collect()
     }
 
-    pub fn rename_customers(&mut self, mut rename: impl FnMut(CustomerNumber) -> Result<CustomerNumber, Fault>) -> Result<(), Fault> {
+    pub fn rename_customers(
+        &mut self,
+        mut rename: impl FnMut(CustomerNumber) -> Result<CustomerNumber, Fault>,
+    ) -> Result<(), Fault> {
         for Period { claimed_by, owner, credited, .. } in self.periods.values_mut() {
             for number in claimed_by.iter_mut().chain(owner).chain(credited.iter_mut().map(|it| &mut it.customer)) {
                 *number = rename(*number)?;
@@ -129,11 +144,11 @@ impl History {
 }
 
 impl Period {
-    /// The owner that the token gave it stays.
-    pub fn forget_token(&mut self) {
+    /// Returns digests of the tokens. The owner that they gave it stays.
+    pub fn forget_tokens(&mut self) -> Vec<String> {
         self.claimed_by = self.owner;
         let snapshots = self.snapshots.values_mut().flat_map(|it| it.signed.iter_mut().chain(&mut it.legacy));
-        snapshots.for_each(|snapshot| snapshot.app_account_token = None);
+        snapshots.filter_map(|snapshot| snapshot.app_account_token.take()).map(|token| digest(&[&token])).collect()
     }
 
     /// A refund under any of the period's transaction ids holds, unless it was paid for again afterwards.

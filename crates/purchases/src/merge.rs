@@ -27,7 +27,9 @@ pub fn merge(tx: &mut Tx, into_id: &Id, from_id: &Id) -> Result<CustomerNumber, 
     }
     into.holdings.merged.extend(from.with_merged());
     if into.holdings.merged.len() > MAX_MERGED {
-        return Err(Problem::new(422, "too_many_merges", format!("A customer takes in at most {MAX_MERGED} others.")).into());
+        return Err(
+            Problem::new(422, "too_many_merges", format!("A customer takes in at most {MAX_MERGED} others.")).into()
+        );
     }
     ledger::move_balances(tx, &from.id, &into.id)?;
     move_holdings(tx, &from, &mut into)?;

@@ -5,7 +5,7 @@ use appstore::{ProductKind, Transaction};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    access::State,
+    access::{Standing, State},
     customer::CustomerNumber,
     history::{History, Period, is_subscription, revoked_share},
 };
@@ -42,11 +42,12 @@ impl Notice {
     }
 }
 
-/// Nothing is said of a period until it has an owner. `state` is the latest period's.
+/// Nothing is said of a period until it has an owner. `standing` is the latest period's.
 ///
 /// What only Apple's history shows, and was over before `takeover_ms`, is an earlier system's business and no news.
-pub fn announce(history: &mut History, state: State, takeover_ms: i64) -> Vec<News> {
+pub fn announce(history: &mut History, standing: &Standing, takeover_ms: i64) -> Vec<News> {
     let (timeline, mut news) = (history.timeline(), Vec::new());
+    let Standing { state, access_end_ms, .. } = *standing;
     let latest_renewal = timeline.last().and_then(|(_, latest)| history.renewal_for(latest)).cloned();
     for (index, (key, transaction)) in timeline.iter().enumerate() {
         let Some(period) = history.periods.get_mut(key) else { continue };
@@ -60,9 +61,13 @@ pub fn announce(history: &mut History, state: State, takeover_ms: i64) -> Vec<Ne
             && !in_force;
 
         let mut kinds = Vec::from_iter(payment_news(period, transaction, before.is_some()));
-        if in_force {
-            // An extension or a late grace period has brought it back, so it can expire again.
+        if in_force && period.announced_end_ms.is_some_and(|announced_ms| access_end_ms > announced_ms) {
+            // An extension or a late grace period has brought it back, so it can expire again. A slow clock has not.
             period.announced.remove(&Notice::Expired);
+        }
+        let has_ended = is_latest && matches!(state, State::BillingRetry | State::Expired);
+        if has_ended && !period.announced.contains(&Notice::Expired) {
+            period.announced_end_ms = Some(access_end_ms);
         }
         let notices = [
             (Notice::OfferRedeemed, is_redeemed_offer(transaction, before)),
@@ -70,7 +75,7 @@ pub fn announce(history: &mut History, state: State, takeover_ms: i64) -> Vec<Ne
             (Notice::RefundRequested, period.refund_requested),
             (Notice::BillingIssue, is_latest && matches!(state, State::GracePeriod | State::BillingRetry)),
             (Notice::GraceStarted, is_latest && state == State::GracePeriod),
-            (Notice::Expired, is_latest && matches!(state, State::BillingRetry | State::Expired)),
+            (Notice::Expired, has_ended),
         ];
         let new = notices.into_iter().filter(|(notice, holds)| *holds && period.announced.insert(*notice));
         kinds.extend(new.map(|(notice, _)| notice.kind()));

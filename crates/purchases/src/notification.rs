@@ -32,17 +32,25 @@ pub fn prefetch(tx: &mut Tx, notification: &Notification) {
 }
 
 /// Returns the purchase that it is about, to be saved. Access follows the snapshots inside, never the type.
-pub fn take(tx: &mut Tx, notification: &Notification, source: Source, rules: &Rules) -> Result<Option<Recording>, Fault> {
+pub fn take(
+    tx: &mut Tx,
+    notification: &Notification,
+    source: Source,
+    rules: &Rules,
+) -> Result<Option<Recording>, Fault> {
     let Notification { uuid, bundle_id, kind, json, environment, renewal, .. } = notification;
     let renewal = renewal.as_ref().and_then(|signed| signed.fields.as_ref().ok());
     let by_renewal = || Some(purchase_id(bundle_id, (*environment)?, &renewal?.original_id));
     let purchase = transaction(notification).map(purchase_id_of).or_else(by_renewal);
+    let recording = purchase.clone().map(|id| Recording::open(tx, id, rules)).transpose()?;
     if tx.get::<StoredNotification>(uuid)?.is_none() {
-        let (uuid, bundle_id, kind, payload) = (uuid.clone(), bundle_id.clone(), kind.clone(), Some(json.clone()));
-        tx.put(StoredNotification { uuid, bundle_id, kind, purchase: purchase.clone(), payload, received_at: tx.now() });
+        let erased =
+            recording.as_ref().zip(transaction(notification)).is_some_and(|(it, period)| it.history.is_erased(period));
+        let (uuid, bundle_id, kind, payload) =
+            (uuid.clone(), bundle_id.clone(), kind.clone(), (!erased).then(|| json.clone()));
+        tx.put(StoredNotification { uuid, bundle_id, kind, purchase, payload, received_at: tx.now() });
     }
-    let Some(id) = purchase else { return Ok(None) };
-    let mut recording = Recording::open(tx, id, rules)?;
+    let Some(mut recording) = recording else { return Ok(None) };
     if let Some(transaction) = transaction(notification) {
         recording.add(tx, transaction, source)?;
         // No snapshot shows that a refund has been asked for.

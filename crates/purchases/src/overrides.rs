@@ -38,9 +38,12 @@ pub fn apply(overrides: &BTreeMap<String, Override>, entitlements: &mut BTreeMap
         };
         match bought {
             Some(bought) if !active && in_force && bought.active => {
-                *bought = Entitlement { active: false, expires_at: Some(*since), in_grace_period: false, ..bought.clone() };
+                *bought =
+                    Entitlement { active: false, expires_at: Some(*since), in_grace_period: false, ..bought.clone() };
             }
-            Some(bought) if *active && in_force && !(bought.active && bought.expires_at.is_none_or(|end| end >= *until)) => {
+            Some(bought)
+                if *active && in_force && !(bought.active && bought.expires_at.is_none_or(|end| end >= *until)) =>
+            {
                 *bought = granted;
             }
             None if *active => drop(entitlements.insert(name.clone(), granted)),
@@ -59,7 +62,13 @@ pub fn set(tx: &mut Tx, number: CustomerNumber, name: &str, given: Override, rea
     tx.put(customer);
     watch(tx, number, name, &given)?;
     let kind = if given.active { "customer.entitlement_granted" } else { "customer.entitlement_revoked" };
-    Herald::with_reason(Some(reason.into())).tell(tx, kind, number, None, json!({"entitlement": name, "until": given.until}))
+    Herald::with_reason(Some(reason.into())).tell(
+        tx,
+        kind,
+        number,
+        None,
+        json!({"entitlement": name, "until": given.until}),
+    )
 }
 
 pub fn watch(tx: &mut Tx, customer: CustomerNumber, name: &str, given: &Override) -> Result<(), Fault> {
@@ -94,7 +103,13 @@ impl Task for EndOverride {
             None => return Ok(Next::Done),
         }
         tx.put(customer);
-        Herald::default().tell(tx, "customer.override_ended", self.customer, None, json!({"entitlement": self.entitlement}))?;
+        Herald::default().tell(
+            tx,
+            "customer.override_ended",
+            self.customer,
+            None,
+            json!({"entitlement": self.entitlement}),
+        )?;
         Ok(Next::Done)
     }
 }

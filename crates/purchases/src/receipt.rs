@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use crate::{customer::CustomerNumber, view::{self, CustomerView}};
+use crate::{
+    customer::CustomerNumber,
+    view::{self, CustomerView},
+};
 
 once::row! {
     pub struct Receipt in "receipts" [pending_digest] {

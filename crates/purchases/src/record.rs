@@ -53,7 +53,14 @@ pub struct Recording {
 
 impl Recording {
     pub fn open(tx: &mut Tx, id: String, rules: &Rules) -> Result<Self, Fault> {
-        let blank = |id| Purchase { id, history: Json::default(), owner: None, awaits_product: None, changes_at: None, apple_account: None };
+        let blank = |id| Purchase {
+            id,
+            history: Json::default(),
+            owner: None,
+            awaits_product: None,
+            changes_at: None,
+            apple_account: None,
+        };
         let mut stored = tx.get::<Purchase>(&id)?.unwrap_or_else(|| blank(id));
         stored.history.rename_customers(|number| customer::resolve(tx, number))?;
         let (history, apple_account) = (stored.history.0.clone(), stored.apple_account);
@@ -74,7 +81,8 @@ impl Recording {
 
     /// An imported opening balance covers all that was bought before the takeover, so none of that may be credited.
     pub fn credited_elsewhere(&mut self, tx: &Tx, customer: CustomerNumber) {
-        for (key, _) in self.history.timeline().iter().filter(|(_, it)| it.purchased_ms < self.rules.takeover(tx).ms()) {
+        for (key, _) in self.history.timeline().iter().filter(|(_, it)| it.purchased_ms < self.rules.takeover(tx).ms())
+        {
             if let Some(period) = self.history.periods.get_mut(key) {
                 period.credited.get_or_insert(Credited::nothing(customer));
             }
@@ -86,7 +94,13 @@ impl Recording {
     }
 
     /// A customer presents these transactions as theirs. Returns whether any of them is theirs afterwards.
-    pub fn claim(&mut self, tx: &mut Tx, presented: &[&Transaction], customer: CustomerNumber, takes: Takes) -> Result<bool, Stop> {
+    pub fn claim(
+        &mut self,
+        tx: &mut Tx,
+        presented: &[&Transaction],
+        customer: CustomerNumber,
+        takes: Takes,
+    ) -> Result<bool, Stop> {
         self.assign_owners(tx)?;
         let mut owners = BTreeSet::new();
         for transaction in presented {
@@ -99,7 +113,9 @@ impl Recording {
         }
         let (has_some, mut losers) = (owners.remove(&customer), BTreeSet::new());
         for owner in owners {
-            if takes == Takes::Anyones || (takes == Takes::AnonymousCustomers && tx.require::<Customer>(&owner)?.anonymous) {
+            if takes == Takes::Anyones
+                || (takes == Takes::AnonymousCustomers && tx.require::<Customer>(&owner)?.anonymous)
+            {
                 losers.insert(owner);
             }
         }
@@ -108,7 +124,8 @@ impl Recording {
         }
         // What was paid for is first granted to its buyer, as it would be had Apple's notification come first.
         self.grant(tx)?;
-        let moved = self.history.periods.values_mut().filter(|it| it.owner.is_some_and(|owner| losers.contains(&owner)));
+        let moved =
+            self.history.periods.values_mut().filter(|it| it.owner.is_some_and(|owner| losers.contains(&owner)));
         moved.for_each(|period| period.claimed_by = Some(customer));
         Ok(true)
     }
@@ -137,7 +154,7 @@ impl Recording {
         if let Some((key, latest)) = timeline.last() {
             let terms = catalogue::terms(tx, &latest.product_id)?.unwrap_or_default();
             let standing = access::standing(&self.history, &timeline, timeline.len() - 1, &terms, tx.now().ms());
-            self.news.extend(news::announce(&mut self.history, standing.state, self.rules.takeover(tx).ms()));
+            self.news.extend(news::announce(&mut self.history, &standing, self.rules.takeover(tx).ms()));
             owner = self.history.periods[key].owner;
             changes_at = standing.changes_ms.filter(|_| owner.is_some()).map(Timestamp::from_ms);
         }
@@ -167,7 +184,12 @@ impl Recording {
                 _ => {}
             }
         }
-        let moved = |((from, customer), period)| News { kind: "purchase.transferred", period, customer, previous_customer: Some(from) };
+        let moved = |((from, customer), period)| News {
+            kind: "purchase.transferred",
+            period,
+            customer,
+            previous_customer: Some(from),
+        };
         self.news.extend(moves.into_iter().map(moved));
         Ok(())
     }
@@ -175,8 +197,11 @@ impl Recording {
     fn link_customers(&self, tx: &mut Tx) -> Result<(), Fault> {
         let id = &self.stored.id;
         let is_pack = match &self.history.timeline()[..] {
-            [(_, only)] if matches!(only.kind, ProductKind::Consumable | ProductKind::Unknown) && !is_subscription(only) => {
-                catalogue::terms(tx, &only.product_id)?.is_some_and(|it| it.entitlements.is_empty() && !it.credits.is_empty())
+            [(_, only)]
+                if matches!(only.kind, ProductKind::Consumable | ProductKind::Unknown) && !is_subscription(only) =>
+            {
+                catalogue::terms(tx, &only.product_id)?
+                    .is_some_and(|it| it.entitlements.is_empty() && !it.credits.is_empty())
             }
             _ => false,
         };

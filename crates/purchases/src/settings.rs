@@ -128,6 +128,10 @@ impl Configured for ServerApi {
             settings.get(name).ok_or_else(|| Settings::missing(name, purpose))
         };
         let credentials = Credentials::new(part("apple_issuer_id")?, part("apple_key_id")?, part("apple_private_key")?);
-        Ok(Self { credentials: credentials.map_err(|cause| Settings::malformed("apple_private_key", cause))?, production, sandbox })
+        Ok(Self {
+            credentials: credentials.map_err(|cause| Settings::malformed("apple_private_key", cause))?,
+            production,
+            sandbox,
+        })
     }
 }

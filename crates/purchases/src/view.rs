@@ -121,7 +121,11 @@ pub fn customer_by_id(tx: &mut Tx, id: &Id) -> Result<CustomerView, Fault> {
     ledger::want_balances(tx, id);
     match customer::find(tx, id)? {
         Some(number) => customer(tx, number),
-        None => Ok(CustomerView { id: id.to_string(), balances: ledger::balances_of_customer(tx, id)?, ..Default::default() }),
+        None => Ok(CustomerView {
+            id: id.to_string(),
+            balances: ledger::balances_of_customer(tx, id)?,
+            ..Default::default()
+        }),
     }
 }
 
@@ -142,7 +146,9 @@ pub fn customer(tx: &mut Tx, number: CustomerNumber) -> Result<CustomerView, Fau
         let Some(shown) = purchase(tx, &row, holdings.purchases.contains(id).then_some(number))? else { continue };
         if shown.auto_renew.is_some() { &mut view.subscriptions } else { &mut view.purchases }.push(shown);
     }
-    [&mut view.subscriptions, &mut view.purchases].into_iter().for_each(|list| list.sort_by_key(|it| it.facts.purchased_at));
+    [&mut view.subscriptions, &mut view.purchases]
+        .into_iter()
+        .for_each(|list| list.sort_by_key(|it| it.facts.purchased_at));
     Ok(view)
 }
 
@@ -166,7 +172,8 @@ pub fn entitlements(tx: &mut Tx, number: CustomerNumber) -> Result<BTreeMap<Stri
 /// As of its latest period, or the latest that is one customer's.
 pub fn purchase(tx: &mut Tx, row: &Purchase, owner: Option<CustomerNumber>) -> Result<Option<PurchaseView>, Fault> {
     let (history, timeline) = (&row.history, row.history.timeline());
-    let Some(index) = timeline.iter().rposition(|(key, _)| owner.is_none() || history.periods[key].owner == owner) else {
+    let Some(index) = timeline.iter().rposition(|(key, _)| owner.is_none() || history.periods[key].owner == owner)
+    else {
         return Ok(None);
     };
     let (period, is_latest) = (&timeline[index].1, index + 1 == timeline.len());

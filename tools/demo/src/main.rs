@@ -1,6 +1,7 @@
 //! Starts the app beside a stand-in App Store, walks through its main jobs, and keeps serving.
 
 mod purchases;
+mod reconciliation;
 mod stage;
 mod wallet;
 
@@ -26,13 +27,15 @@ fn main() -> anyhow::Result<()> {
     let store = usual_store.and_then(Result::ok).map_or_else(AppStore::start, Ok)?;
 
     println!("Starting Onceward. The first start compiles its components for this machine.");
-    let settings = store.settings().into_iter().chain([("retry_base_ms".into(), "200".into())]);
+    let settings =
+        store.settings().into_iter().chain(store.api_key_settings()).chain([("retry_base_ms".into(), "200".into())]);
     let server = Server::start(address, settings)?;
     store.deliver_to(&format!("{}/v1/apple/notifications", server.url()));
     let stage = Stage { app: server.app(), admin: server.admin(), anyone: server.anyone(), store };
 
     purchases::walk(&stage)
         .and_then(|()| wallet::walk(&stage))
+        .and_then(|()| reconciliation::walk(&stage))
         .with_context(|| format!("a step went wrong. The app's log:\n{}", server.log()))?;
     println!("\nEvery step gave the expected result.");
     if exits {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::stage::{Stage, heading, say, text};
 
-const PRODUCT: &str = "pro.monthly";
+pub const PRODUCT: &str = "pro.monthly";
 
 pub fn walk(stage: &Stage) -> anyhow::Result<()> {
     stage.admin.put(&format!("/v1/admin/products/{PRODUCT}"), &json!({"entitlements": ["pro"]}))?.with_status(200)?;
@@ -67,8 +67,9 @@ fn a_storm(stage: &Stage) -> anyhow::Result<()> {
 fn an_outage(stage: &Stage) -> anyhow::Result<()> {
     heading("Apple is down, and then back");
     stage.store.set_behaviour(Behaviour { down: true, ..Behaviour::default() });
-    let body =
-        json!({"customer_id": "patient", "receipt": stage.store.legacy_receipt(&[purchase::subscription(PRODUCT)])});
+    let transaction = purchase::subscription(PRODUCT);
+    stage.store.record("patient", &transaction, None);
+    let body = json!({"customer_id": "patient", "receipt": stage.store.legacy_receipt(&[transaction])});
     let receipt = stage.app.post("/v1/receipts", &body)?.with_status(202)?;
     say(format!("The app submits a legacy receipt, which only Apple can vouch for: 202 {}", text(&receipt["status"])));
     let calls = eventually("retries", || Some(stage.store.receipt_calls()).filter(|calls| *calls >= 3))?;

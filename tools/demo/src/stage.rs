@@ -25,7 +25,9 @@ pub fn text(value: &Value) -> &str {
 }
 
 impl Stage {
+    /// The stand-in remembers the purchase, as Apple would.
     pub fn submission(&self, customer: &str, transaction: &Value) -> Value {
+        self.store.record(customer, transaction, None);
         json!({"customer_id": customer, "signed_transaction": self.store.signer().sign(transaction)})
     }
 

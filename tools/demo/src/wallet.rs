@@ -34,7 +34,9 @@ pub fn walk(stage: &Stage) -> anyhow::Result<()> {
     show_wallet(stage, 50, 0)?;
 
     heading("A refund of coins that are already spent");
-    let refund = stage.store.signer().notification("REFUND", None, &purchase::refund(&packs), None);
+    let refunded = purchase::refund(&packs);
+    stage.store.record("player", &refunded, None);
+    let refund = stage.store.signer().notification("REFUND", None, &refunded, None);
     ensure!(stage.store.deliver(vec![refund]) == [200], "the notification was refused");
     say("Apple refunds the 3 packs, which leaves a debt.");
     show_wallet(stage, -250, 0)?;

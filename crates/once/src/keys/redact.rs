@@ -47,9 +47,15 @@ impl Redact {
     }
 
     fn search(&self, tx: &mut Tx) -> Result<Matches, Stop> {
-        let step = format!("SELECT name, body, created_at FROM idempotency_keys WHERE name > ?1 ORDER BY name LIMIT {KEYS_A_STEP}");
-        let last = format!("SELECT name FROM idempotency_keys WHERE name > ?1 ORDER BY name LIMIT 1 OFFSET {}", KEYS_A_STEP - 1);
-        let holding = format!("SELECT name FROM ({step}) AS step WHERE created_at <= ?2 AND replace(body, ?3, '') <> body");
+        let step = format!(
+            "SELECT name, body, created_at FROM idempotency_keys WHERE name > ?1 ORDER BY name LIMIT {KEYS_A_STEP}"
+        );
+        let last = format!(
+            "SELECT name FROM idempotency_keys WHERE name > ?1 ORDER BY name LIMIT 1 OFFSET {}",
+            KEYS_A_STEP - 1
+        );
+        let holding =
+            format!("SELECT name FROM ({step}) AS step WHERE created_at <= ?2 AND replace(body, ?3, '') <> body");
         let mut names = Vec::new();
         for (text, _) in &self.replacements {
             for mut row in tx.query(&holding, params![self.after, self.until, *text])? {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::json;
 
-use super::{BackOff, Next, Setback, Kinds, Task, task::TaskRow};
+use super::{BackOff, Kinds, Next, Setback, Task, task::TaskRow};
 use crate::{Fault, Node, Stop, Timestamp, Tx, limits::LEASE_MS, params};
 
 #[derive(Default)]

@@ -113,7 +113,9 @@ impl Tx<'_> {
     /// Like [`Self::schedule`], but a run that is in flight does not count.
     pub fn schedule_again<T: Task>(&mut self, task: &T, due: Timestamp) -> Result<(), Fault> {
         match self.get::<TaskRow>(&id_of(task))?.filter(|row| row.fence.is_some()) {
-            Some(row) if row.again_at.is_none_or(|again_at| due < again_at) => self.put(TaskRow { again_at: Some(due), ..row }),
+            Some(row) if row.again_at.is_none_or(|again_at| due < again_at) => {
+                self.put(TaskRow { again_at: Some(due), ..row })
+            }
             Some(_) => {}
             None => self.schedule(task, due)?,
         }

@@ -39,7 +39,10 @@ impl Configured for ApiKeys {
         };
         let (app, admin, public) = (digests("api_key")?, digests("admin_key")?, digests("public_key")?);
         if public.iter().any(|key| app.contains(key) || admin.contains(key)) {
-            return Err(Settings::malformed("public_key", "it ships inside the app, so it must differ from the other keys"));
+            return Err(Settings::malformed(
+                "public_key",
+                "it ships inside the app, so it must differ from the other keys",
+            ));
         }
         Ok(Self { app, admin, public, first_admin: settings.list("admin_key")[0].into() })
     }

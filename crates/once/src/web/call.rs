@@ -23,7 +23,13 @@ pub struct Call {
 }
 
 impl Call {
-    pub(super) fn new(node: Rc<Node>, route: &'static Route, caller: Access, parts: Parts, body: Vec<u8>) -> Result<Self, Problem> {
+    pub(super) fn new(
+        node: Rc<Node>,
+        route: &'static Route,
+        caller: Access,
+        parts: Parts,
+        body: Vec<u8>,
+    ) -> Result<Self, Problem> {
         let decoded = parts.uri.path().split('/').map(|it| percent_decode_str(it).decode_utf8().map(String::from));
         let segments = decoded.collect::<Result<_, _>>();
         let segments = segments.map_err(|_| Problem::malformed("The path is not percent-encoded UTF-8."))?;

@@ -11,9 +11,9 @@ use uuid::Uuid;
 use crate::{
     customer::{self, AccountToken, Customer},
     merge,
-    view::{self, CustomerView},
     record::Recording,
     settings::Rules,
+    view::{self, CustomerView},
 };
 
 pub const ROUTES: &[Route] = &[
@@ -35,11 +35,18 @@ pub const ROUTES: &[Route] = &[
             doc.reply::<CustomerView>(200, "The customer").refusals(409, &["token_in_use"]);
         },
     ),
-    Route::post("/v1/customers/{id}/merge", Access::App, |call| Box::pin(merge(call)), |doc| {
-        doc.summary("merge_customer", "At sign-in, take in another customer and leave its id as an alias").body::<Merge>();
-        doc.reply::<CustomerView>(200, "The customer that remains").refusals(409, &["already_merged", "holds_pending"]);
-        doc.refusals(422, &["account_frozen", "too_many_merges", "overflow"]);
-    }),
+    Route::post(
+        "/v1/customers/{id}/merge",
+        Access::App,
+        |call| Box::pin(merge(call)),
+        |doc| {
+            doc.summary("merge_customer", "At sign-in, take in another customer and leave its id as an alias")
+                .body::<Merge>();
+            doc.reply::<CustomerView>(200, "The customer that remains")
+                .refusals(409, &["already_merged", "holds_pending"]);
+            doc.refusals(422, &["account_frozen", "too_many_merges", "overflow"]);
+        },
+    ),
 ];
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,12 +65,15 @@ struct TokenBinding {
 
 async fn get(call: Call) -> Result<Reply, Stop> {
     let id = call.parsed::<Id>("id")?;
-    let customer = call.node.read_prefetched(&|tx| view::prefetch(tx, &id), |tx| {
-        if call.by_device() {
-            customer::find_for_device(tx, &id)?;
-        }
-        Ok(view::customer_by_id(tx, &id)?)
-    }).await?;
+    let customer = call
+        .node
+        .read_prefetched(&|tx| view::prefetch(tx, &id), |tx| {
+            if call.by_device() {
+                customer::find_for_device(tx, &id)?;
+            }
+            Ok(view::customer_by_id(tx, &id)?)
+        })
+        .await?;
     Ok(Reply::json(200, &customer))
 }
 

@@ -17,15 +17,25 @@ use crate::{
 };
 
 pub const ROUTES: &[Route] = &[
-    Route::get("/v1/admin/purchases", Access::Admin, |call| Box::pin(list(call)), |doc| {
-        doc.summary("list_purchases", "Find purchases and their customers").query::<PurchaseQuery>();
-        doc.reply::<Page<OwnedPurchase>>(200, "Purchases, by id");
-    }),
-    Route::post("/v1/admin/purchases/{id}/move", Access::Admin, |call| Box::pin(move_to(call)), |doc| {
-        doc.summary("move_purchase", "Give a purchase to a customer").body::<PurchaseMove>();
-        doc.reply::<OwnedPurchase>(200, "It is theirs. Credits already granted stay where they are");
-        doc.refusals(404, &["not_found"]);
-    }),
+    Route::get(
+        "/v1/admin/purchases",
+        Access::Admin,
+        |call| Box::pin(list(call)),
+        |doc| {
+            doc.summary("list_purchases", "Find purchases and their customers").query::<PurchaseQuery>();
+            doc.reply::<Page<OwnedPurchase>>(200, "Purchases, by id");
+        },
+    ),
+    Route::post(
+        "/v1/admin/purchases/{id}/move",
+        Access::Admin,
+        |call| Box::pin(move_to(call)),
+        |doc| {
+            doc.summary("move_purchase", "Give a purchase to a customer").body::<PurchaseMove>();
+            doc.reply::<OwnedPurchase>(200, "It is theirs. Credits already granted stay where they are");
+            doc.refusals(404, &["not_found"]);
+        },
+    ),
 ];
 
 /// It takes at most one filter.
@@ -67,11 +77,15 @@ async fn list(call: Call) -> Result<Reply, Stop> {
     let paging = Paging { after, limit };
     let (after, count) = (paging.after_text()?, paging.rows_to_read()?);
     let page = call.node.read(|tx| {
-        let mut matching = |filter: &str| tx.select::<Purchase>(&format!("WHERE {filter} AND id > ?1 ORDER BY id LIMIT ?2"), params![after, count]);
+        let mut matching = |filter: &str| {
+            tx.select::<Purchase>(&format!("WHERE {filter} AND id > ?1 ORDER BY id LIMIT ?2"), params![after, count])
+        };
         let rows = match (&transaction_id, &customer_id, unclaimed.unwrap_or(false)) {
             (None, None, false) => matching("true")?,
             (None, None, true) => matching("owner IS NULL")?,
-            (Some(id), None, false) => purchase::with_transaction(tx, &call.node.configured::<Apple>()?.bundle_ids, id.trim())?,
+            (Some(id), None, false) => {
+                purchase::with_transaction(tx, &call.node.configured::<Apple>()?.bundle_ids, id.trim())?
+            }
             (None, Some(id), false) => of_customer(tx, id, &after, count)?,
             _ => return Err(Problem::malformed("Give one of `transaction_id`, `customer_id` and `unclaimed`.").into()),
         };
@@ -92,7 +106,8 @@ async fn move_to(call: Call) -> Result<Reply, Stop> {
     let rules = call.node.configured()?;
     call.commit(move |tx: &mut Tx| {
         let mut recording = Recording::open(tx, id.clone(), &rules)?;
-        let (_, latest) = recording.history.timeline().pop().ok_or_else(|| Problem::not_found("No purchase has this id."))?;
+        let (_, latest) =
+            recording.history.timeline().pop().ok_or_else(|| Problem::not_found("No purchase has this id."))?;
         let customer = customer::find_or_create(tx, &customer_id)?;
         recording.reason = Some(reason.0.clone());
         recording.claim(tx, &[&latest], customer, Takes::Anyones)?;

@@ -11,8 +11,8 @@ use serde::Deserialize;
 use crate::{
     customer::{self, Customer, CustomerId},
     history::Source,
-    purchase::purchase_id_of,
     legacy::VerifyReceipt,
+    purchase::purchase_id_of,
     receipt::{Receipt, ReceiptView, State, digest, owned_by_another},
     record::{self, Recording},
     settings::{Apple, Rules},
@@ -77,7 +77,8 @@ async fn submit_signed(call: Call, customer_id: Id, jws: &str) -> Result<Reply, 
     // Apple signs one transaction again and again, so the bytes cannot be what makes it the same.
     let id = digest(&[&customer_id, &purchase_id_of(&transaction), &transaction.id]);
     let rules = *call.node.configured()?;
-    call.commit(GrantSigned { id, customer_id, by_device: call.by_device(), transaction, payload: signed.json, rules }).await
+    call.commit(GrantSigned { id, customer_id, by_device: call.by_device(), transaction, payload: signed.json, rules })
+        .await
 }
 
 struct GrantSigned {

@@ -20,35 +20,86 @@ const IMPORT_BYTES: usize = 32 << 20;
 const IMPORT_ROWS: usize = 100_000;
 
 pub const ROUTES: &[Route] = &[
-    Route::post("/v1/admin/reconciliations", Access::Admin, |call| Box::pin(start_reconciliation(call)), |doc| {
-        starts(doc.summary("start_reconciliation", "Reconcile with the App Store, unless a run is under way").body::<NewReconciliation>());
-    }),
-    Route::get("/v1/admin/reconciliations", Access::Admin, |call| Box::pin(list(call)), |doc| {
-        doc.summary("list_reconciliations", "List reconciliations").query::<Paging>();
-        doc.reply::<Page<RunView>>(200, "Newest first, without their differences");
-    }),
-    Route::get("/v1/admin/reconciliations/{id}", Access::Admin, |call| Box::pin(get(call, Kind::Apple)), |doc| {
-        reads(doc.summary("get_reconciliation", "Read a reconciliation and its differences"));
-    }),
-    Route::post("/v1/admin/imports", Access::Admin, |call| Box::pin(start_import(call)), |doc| {
-        starts(doc.summary("start_import", "Import customers from a CSV file").csv_body());
-    })
+    Route::post(
+        "/v1/admin/reconciliations",
+        Access::Admin,
+        |call| Box::pin(start_reconciliation(call)),
+        |doc| {
+            starts(
+                doc.summary("start_reconciliation", "Reconcile with the App Store, unless a run is under way")
+                    .body::<NewReconciliation>(),
+            );
+        },
+    ),
+    Route::get(
+        "/v1/admin/reconciliations",
+        Access::Admin,
+        |call| Box::pin(list(call)),
+        |doc| {
+            doc.summary("list_reconciliations", "List reconciliations").query::<Paging>();
+            doc.reply::<Page<RunView>>(200, "Newest first, without their differences");
+        },
+    ),
+    Route::get(
+        "/v1/admin/reconciliations/{id}",
+        Access::Admin,
+        |call| Box::pin(get(call, Kind::Apple)),
+        |doc| {
+            reads(doc.summary("get_reconciliation", "Read a reconciliation and its differences"));
+        },
+    ),
+    Route::post(
+        "/v1/admin/imports",
+        Access::Admin,
+        |call| Box::pin(start_import(call)),
+        |doc| {
+            starts(doc.summary("start_import", "Import customers from a CSV file").csv_body());
+        },
+    )
     .body_limit(IMPORT_BYTES),
-    Route::get("/v1/admin/imports/{id}", Access::Admin, |call| Box::pin(get(call, Kind::Import)), |doc| {
-        reads(doc.summary("get_import", "Read an import's progress and problems"));
-    }),
-    Route::post("/v1/admin/order-lookups", Access::Admin, |call| Box::pin(look_up_order(call)), |doc| {
-        starts(doc.summary("start_order_lookup", "Find purchases by the order id on Apple's invoice").body::<NewOrderLookup>());
-    }),
-    Route::get("/v1/admin/order-lookups/{id}", Access::Admin, |call| Box::pin(get(call, Kind::OrderLookup)), |doc| {
-        reads(doc.summary("get_order_lookup", "Read an order's purchases and their customers"));
-    }),
-    Route::post("/v1/admin/test-notifications", Access::Admin, |call| Box::pin(send_test(call)), |doc| {
-        starts(doc.summary("start_test_notification", "Have Apple send a test notification").body::<NewTest>());
-    }),
-    Route::get("/v1/admin/test-notifications/{id}", Access::Admin, |call| Box::pin(get(call, Kind::TestNotification)), |doc| {
-        reads(doc.summary("get_test_notification", "See whether a test notification has arrived"));
-    }),
+    Route::get(
+        "/v1/admin/imports/{id}",
+        Access::Admin,
+        |call| Box::pin(get(call, Kind::Import)),
+        |doc| {
+            reads(doc.summary("get_import", "Read an import's progress and problems"));
+        },
+    ),
+    Route::post(
+        "/v1/admin/order-lookups",
+        Access::Admin,
+        |call| Box::pin(look_up_order(call)),
+        |doc| {
+            starts(
+                doc.summary("start_order_lookup", "Find purchases by the order id on Apple's invoice")
+                    .body::<NewOrderLookup>(),
+            );
+        },
+    ),
+    Route::get(
+        "/v1/admin/order-lookups/{id}",
+        Access::Admin,
+        |call| Box::pin(get(call, Kind::OrderLookup)),
+        |doc| {
+            reads(doc.summary("get_order_lookup", "Read an order's purchases and their customers"));
+        },
+    ),
+    Route::post(
+        "/v1/admin/test-notifications",
+        Access::Admin,
+        |call| Box::pin(send_test(call)),
+        |doc| {
+            starts(doc.summary("start_test_notification", "Have Apple send a test notification").body::<NewTest>());
+        },
+    ),
+    Route::get(
+        "/v1/admin/test-notifications/{id}",
+        Access::Admin,
+        |call| Box::pin(get(call, Kind::TestNotification)),
+        |doc| {
+            reads(doc.summary("get_test_notification", "See whether a test notification has arrived"));
+        },
+    ),
 ];
 
 const WAIT: &str = "`wait=N` holds the reply for up to N seconds, until the run has ended.";
@@ -155,11 +206,15 @@ fn details(tx: &mut Tx, run: &Run, paging: &Paging) -> Result<RunView, Stop> {
     let clause = "WHERE run = ?1 AND position > ?2 ORDER BY position LIMIT ?3";
     let rows = tx.scan::<Difference>(clause, params![run.number, paging.after_number()?, paging.rows_to_read()?])?;
     rows.iter().filter_map(|row| row.finding.customer).for_each(|number| tx.want::<Customer>(&number));
-    let Page { data, next } = paging.page(rows, |row| row.position.to_string(), |row| {
-        let Finding { kind, repaired, detail, purchase_id, transaction_id, customer, line } = row.finding.0;
-        let customer_id = customer.map(|number| tx.require::<Customer>(&number)).transpose()?.map(|it| it.id);
-        Ok(DifferenceView { kind, repaired, detail, purchase_id, transaction_id, customer_id, line })
-    })?;
+    let Page { data, next } = paging.page(
+        rows,
+        |row| row.position.to_string(),
+        |row| {
+            let Finding { kind, repaired, detail, purchase_id, transaction_id, customer, line } = row.finding.0;
+            let customer_id = customer.map(|number| tx.require::<Customer>(&number)).transpose()?.map(|it| it.id);
+            Ok(DifferenceView { kind, repaired, detail, purchase_id, transaction_id, customer_id, line })
+        },
+    )?;
     let purchases = run.work.purchase_ids.iter().map(|id| tx.require::<Purchase>(id).and_then(|row| owned(tx, &row)));
     Ok(RunView { differences: data, next, purchases: purchases.collect::<Result<_, Fault>>()?, ..summary(run) })
 }
@@ -167,7 +222,12 @@ fn details(tx: &mut Tx, run: &Run, paging: &Paging) -> Result<RunView, Stop> {
 async fn follow(call: &Call, id: &String, kind: Kind) -> Result<RunView, Stop> {
     let Paging { after, limit } = call.query()?;
     let paging = Paging { after, limit: limit.or(Some(once::limits::PAGE_MAX)) };
-    let load = |tx: &mut Tx| Ok(tx.get::<Run>(id)?.filter(|run| run.kind == kind).ok_or_else(|| Problem::not_found("No run has this id."))?);
+    let load = |tx: &mut Tx| {
+        Ok(tx
+            .get::<Run>(id)?
+            .filter(|run| run.kind == kind)
+            .ok_or_else(|| Problem::not_found("No run has this id."))?)
+    };
     let run = call.wait_for(load, |run| run.finished_at.is_some()).await?;
     call.node.read(|tx| details(tx, &run, &paging)).await
 }
@@ -243,9 +303,12 @@ async fn send_test(call: Call) -> Result<Reply, Stop> {
     let (NewTest { bundle_id, environment }, bundle_ids) = (call.json()?, bundle_ids(&call)?);
     let mut places = Place::all(&bundle_ids);
     places.retain(|place| place.bundle_id == *bundle_id.as_ref().unwrap_or(&bundle_ids[0]));
-    places.retain(|place| environment.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(place.environment.as_str())));
+    places
+        .retain(|place| environment.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(place.environment.as_str())));
     if places.is_empty() {
-        return Err(Problem::malformed("`bundle_id` must be one of ours, and `environment` Production or Sandbox.").into());
+        return Err(
+            Problem::malformed("`bundle_id` must be one of ours, and `environment` Production or Sandbox.").into()
+        );
     }
     errand(&call, Kind::TestNotification, Job::new(Question::SendTest, places)).await
 }

@@ -21,18 +21,34 @@ const REASON_CHARS: usize = 1_000;
 const MAX_OVERRIDES: usize = 100;
 
 pub const ROUTES: &[Route] = &[
-    Route::get("/v1/admin/customers/{id}/timeline", Access::Admin, |call| Box::pin(timeline(call)), |doc| {
-        doc.summary("get_timeline", "Read what has happened to a customer").query::<Paging>();
-        doc.reply::<Page<TimelineItem>>(200, "Their events, oldest first");
-    }),
-    Route::put("/v1/admin/customers/{id}/entitlements/{name}", Access::Admin, |call| Box::pin(set_override(call)), |doc| {
-        doc.summary("override_entitlement", "Grant or revoke an entitlement by hand").body::<NewOverride>();
-        doc.reply::<CustomerView>(200, "The customer");
-    }),
-    Route::post("/v1/admin/customers/{id}/erase", Access::Admin, |call| Box::pin(erase(call)), |doc| {
-        doc.summary("erase_customer", "Remove a customer's identity, for good").reply::<Erased>(200, "The id is free again");
-        doc.refusals(404, &["not_found"]).refusals(409, &["receipt_pending"]);
-    }),
+    Route::get(
+        "/v1/admin/customers/{id}/timeline",
+        Access::Admin,
+        |call| Box::pin(timeline(call)),
+        |doc| {
+            doc.summary("get_timeline", "Read what has happened to a customer").query::<Paging>();
+            doc.reply::<Page<TimelineItem>>(200, "Their events, oldest first");
+        },
+    ),
+    Route::put(
+        "/v1/admin/customers/{id}/entitlements/{name}",
+        Access::Admin,
+        |call| Box::pin(set_override(call)),
+        |doc| {
+            doc.summary("override_entitlement", "Grant or revoke an entitlement by hand").body::<NewOverride>();
+            doc.reply::<CustomerView>(200, "The customer");
+        },
+    ),
+    Route::post(
+        "/v1/admin/customers/{id}/erase",
+        Access::Admin,
+        |call| Box::pin(erase(call)),
+        |doc| {
+            doc.summary("erase_customer", "Remove a customer's identity, for good")
+                .reply::<Erased>(200, "The id is free again");
+            doc.refusals(404, &["not_found"]).refusals(409, &["receipt_pending"]);
+        },
+    ),
 ];
 
 /// Why an operator did it. It is shown on the customer's timeline.
@@ -102,7 +118,10 @@ async fn set_override(call: Call) -> Result<Reply, Stop> {
         let number = customer::find_or_create(tx, &id)?;
         overrides::set(tx, number, &name, Override { active, since: tx.now(), until, ended: false }, &reason.0)?;
         if tx.require::<Customer>(&number)?.holdings.overrides.len() > MAX_OVERRIDES {
-            return Err(Problem::malformed(format!("A customer has at most {MAX_OVERRIDES} entitlements set by hand.")).into());
+            return Err(Problem::malformed(format!(
+                "A customer has at most {MAX_OVERRIDES} entitlements set by hand."
+            ))
+            .into());
         }
         Ok(Reply::json(200, &view::customer(tx, number)?))
     })

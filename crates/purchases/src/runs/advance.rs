@@ -126,11 +126,14 @@ fn follow(tx: &mut Tx, run: &mut Run, mut job: Job, asked: &Asked, step: &Step) 
         Err(Failure::Unreadable(cause) | Failure::Refused(cause)) => give_up(tx, run, &job, "unreadable_page", cause),
         Ok(_) | Err(Failure::NotFound | Failure::Retry(_)) => {
             job.failures += 1;
-            let cause = if let Err(Failure::Retry(cause)) = answer { cause } else { "the test notification has no result" };
+            let cause =
+                if let Err(Failure::Retry(cause)) = answer { cause } else { "the test notification has no result" };
             due = due.plus_ms(step.back_off.delay_ms(job.failures, tx.random()));
             if job.failures < MAX_FAILURES {
                 run.work.jobs.push(job);
-            } else if matches!(job.question, Question::History { .. } | Question::Statuses { .. }) && run.work.given_up < JOBS {
+            } else if matches!(job.question, Question::History { .. } | Question::Statuses { .. })
+                && run.work.given_up < JOBS
+            {
                 // It may be this one account. If it is an outage, the next ones fail as well.
                 run.work.given_up += 1;
                 give_up(tx, run, &job, "unanswered", cause);

@@ -26,7 +26,9 @@ pub struct Found {
 
 pub enum Asked {
     /// Our own rate limit kept it back.
-    NotYet { until_ms: i64 },
+    NotYet {
+        until_ms: i64,
+    },
     Answered(Result<Found, Failure>),
 }
 
@@ -58,7 +60,12 @@ pub async fn ask(node: &Rc<Node>, api: &ServerApi, job: &Job) -> Result<Asked, S
         Ok(answer) => answer,
         Err(failure) => return Ok(Asked::Answered(Err(failure))),
     };
-    let mut found = Found { cursor: answer.cursor, has_more: answer.has_more, send_results: answer.send_results, ..Found::default() };
+    let mut found = Found {
+        cursor: answer.cursor,
+        has_more: answer.has_more,
+        send_results: answer.send_results,
+        ..Found::default()
+    };
     for jws in &answer.transactions {
         keep(fields(verify::transaction(node, jws).await), &mut found.transactions, &mut found.unreadable)?;
     }

@@ -40,9 +40,20 @@ pub fn save(tx: &mut Tx, run: &mut Run, recording: Recording) -> Result<Option<P
     let (id, before) = (recording.stored().id.clone(), recording.stored().history.0.clone());
     match tx.attempt(|tx| recording.save(tx)) {
         Ok(purchase) => {
-            if let Some((kind, detail, period)) = difference(&before, &purchase.history).filter(|_| run.kind == Kind::Apple) {
+            if let Some((kind, detail, period)) =
+                difference(&before, &purchase.history).filter(|_| run.kind == Kind::Apple)
+            {
                 let (purchase_id, transaction_id, customer) = (Some(id), Some(period.id), purchase.owner);
-                run.report(tx, Finding { repaired: true, purchase_id, transaction_id, customer, ..Finding::unrepaired(kind, detail) });
+                run.report(
+                    tx,
+                    Finding {
+                        repaired: true,
+                        purchase_id,
+                        transaction_id,
+                        customer,
+                        ..Finding::unrepaired(kind, detail)
+                    },
+                );
             }
             Ok(Some(purchase))
         }
@@ -60,20 +71,33 @@ fn difference(before: &History, after: &History) -> Option<(&'static str, &'stat
     let timeline = after.timeline();
     let of_period = |(key, now): &(String, Transaction)| match known.get(key) {
         None if known.is_empty() => Some((0, "missing_purchase", "We had not heard of this purchase.")),
-        Some(was) if revoked_share(was) < revoked_share(now) => Some((1, "missing_refund", "Apple has refunded or revoked it.")),
-        Some(was) if revoked_share(was) > revoked_share(now) => Some((2, "reversed_refund", "Apple has reversed its refund.")),
+        Some(was) if revoked_share(was) < revoked_share(now) => {
+            Some((1, "missing_refund", "Apple has refunded or revoked it."))
+        }
+        Some(was) if revoked_share(was) > revoked_share(now) => {
+            Some((2, "reversed_refund", "Apple has reversed its refund."))
+        }
         None => Some((3, "missing_period", "We had not heard of this period.")),
         Some(was) if was.expires_ms != now.expires_ms => Some((4, "changed_expiry", "Its expiry has moved.")),
-        Some(_) if before.periods[key].owner != after.periods[key].owner => Some((5, "changed_owner", "Its token names its owner.")),
+        Some(_) if before.periods[key].owner != after.periods[key].owner => {
+            Some((5, "changed_owner", "Its token names its owner."))
+        }
         Some(_) => None,
     };
-    let gravest = timeline.iter().rev().filter_map(|period| Some((of_period(period)?, &period.1))).min_by_key(|(found, _)| found.0);
+    let gravest = timeline
+        .iter()
+        .rev()
+        .filter_map(|period| Some((of_period(period)?, &period.1)))
+        .min_by_key(|(found, _)| found.0);
     if let Some(((_, kind, detail), period)) = gravest {
         return Some((kind, detail, period.clone()));
     }
     let (_, latest) = timeline.last()?;
     let outlook = |history: &History| {
-        history.renewal_for(latest).map_or((true, false, None), |it| (it.auto_renew, it.in_billing_retry, it.grace_until_ms))
+        history
+            .renewal_for(latest)
+            .map_or((true, false, None), |it| (it.auto_renew, it.in_billing_retry, it.grace_until_ms))
     };
-    (outlook(before) != outlook(after)).then(|| ("stale_renewal", "Its renewal or billing status has changed.", latest.clone()))
+    (outlook(before) != outlook(after))
+        .then(|| ("stale_renewal", "Its renewal or billing status has changed.", latest.clone()))
 }

@@ -22,7 +22,10 @@ struct Checked(Cell<bool>);
 /// Called on each tick, so the first run comes a day after the key is first set.
 pub async fn keep_daily_schedule(node: &Rc<Node>) -> Result<(), Stop> {
     let checked = node.state::<Checked>();
-    if !checked.0.get() && node.configured::<ServerApi>().is_ok() && !node.read(|tx| Ok(tx.is_scheduled(&Daily)?)).await? {
+    if !checked.0.get()
+        && node.configured::<ServerApi>().is_ok()
+        && !node.read(|tx| Ok(tx.is_scheduled(&Daily)?)).await?
+    {
         node.commit(|tx: &mut Tx| Ok(tx.schedule(&Daily, tx.now().plus_ms(DAY_MS))?)).await?;
     }
     checked.0.set(true);

@@ -38,7 +38,12 @@ pub fn start(tx: &mut Tx, rows: &[roster::Row], bundle_ids: &[String]) -> Result
     let run = Run::start(tx, Kind::Import, Work { stage, total: Some(rows.len() as i64), ..Work::default() })?;
     for row in rows {
         let number = tx.next_number();
-        tx.put(ImportRow { number, run: run.number, transaction_id: row.transaction_id.clone(), contents: Json(row.clone()) });
+        tx.put(ImportRow {
+            number,
+            run: run.number,
+            transaction_id: row.transaction_id.clone(),
+            contents: Json(row.clone()),
+        });
     }
     Ok(run)
 }
@@ -63,7 +68,10 @@ pub fn next_rows(tx: &mut Tx, run: &mut Run, after: i64, places: Vec<Place>, mut
         run.work.checked += 1;
         run.work.stage = Stage::ImportRows { after: number, places: places.clone() };
         if let Some(transaction_id) = row.transaction_id {
-            run.work.jobs.push(Job::new(Question::History { transaction_id, account: None, importer: Some(importer) }, places.clone()));
+            run.work.jobs.push(Job::new(
+                Question::History { transaction_id, account: None, importer: Some(importer) },
+                places.clone(),
+            ));
             room -= 1;
             if room == 0 {
                 break;
@@ -89,22 +97,33 @@ fn customer_of(tx: &mut Tx, row: &roster::Row) -> Result<CustomerNumber, Fault> 
 fn open_balance(tx: &mut Tx, number: CustomerNumber, asset: &str, units: i64) -> Result<Result<(), Finding>, Stop> {
     let customer: Customer = tx.require(&number)?;
     let id = |member: CustomerNumber| format!("{}:{asset}", member.0);
-    let earlier = customer.with_merged().map(|member| tx.get::<OpeningBalance>(&id(member))).collect::<Result<Vec<_>, _>>()?;
+    let earlier =
+        customer.with_merged().map(|member| tx.get::<OpeningBalance>(&id(member))).collect::<Result<Vec<_>, _>>()?;
     match earlier.into_iter().flatten().map(|opening| opening.amount).collect::<Vec<_>>()[..] {
         [] => {}
         ref amounts if amounts.contains(&units) => return Ok(Ok(())),
         [amount, ..] => {
-            let detail = format!("An earlier import gave {amount} of {asset:?}, not {units}. Correct it with a transfer.");
+            let detail =
+                format!("An earlier import gave {amount} of {asset:?}, not {units}. Correct it with a transfer.");
             return Ok(Err(Finding::unrepaired("opening_balance_differs", detail)));
         }
     }
     let asset = Asset::try_from(asset.to_owned()).map_err(Fault::Unreadable)?;
     let posted = tx.attempt(|tx| {
-        let (source, wallet) = (ledger::open_system_account(tx, "opening", &asset)?, AccountId::of_customer(&customer.id, &asset));
+        let (source, wallet) =
+            (ledger::open_system_account(tx, "opening", &asset)?, AccountId::of_customer(&customer.id, &asset));
         let (from, to) = if units > 0 { (source, wallet) } else { (wallet, source) };
         let moves = Vec::from_iter(Amount::new(units.abs().into()).map(|amount| Move { from, to, amount }));
         tx.put(OpeningBalance { id: id(number), amount: units });
-        ledger::post(tx, &Posting { moves, authority: Authority::System, reference: Some("opening balance".into()), ..Posting::default() })
+        ledger::post(
+            tx,
+            &Posting {
+                moves,
+                authority: Authority::System,
+                reference: Some("opening balance".into()),
+                ..Posting::default()
+            },
+        )
     });
     match posted {
         Err(Stop::Refuse(problem)) => Ok(Err(Finding::unrepaired("not_applied", problem.detail))),
@@ -113,7 +132,13 @@ fn open_balance(tx: &mut Tx, number: CustomerNumber, asset: &str, units: i64) ->
 }
 
 /// What is no one's goes to the customer whose row names it, or else to the one whose history it is in.
-pub fn claim(tx: &mut Tx, run: &mut Run, recording: &mut Recording, transactions: &[&Transaction], importer: Importer) -> Result<(), Stop> {
+pub fn claim(
+    tx: &mut Tx,
+    run: &mut Run,
+    recording: &mut Recording,
+    transactions: &[&Transaction],
+    importer: Importer,
+) -> Result<(), Stop> {
     let ids: Vec<_> = transactions.iter().flat_map(|it| [&it.id, &it.original_id]).collect();
     ids.iter().for_each(|id| tx.want_found::<ImportRow>(*id));
     let rows = ids.iter().map(|id| tx.find::<ImportRow>(*id)).collect::<Result<Vec<_>, _>>()?;
@@ -123,8 +148,11 @@ pub fn claim(tx: &mut Tx, run: &mut Run, recording: &mut Recording, transactions
         None => customer::resolve(tx, importer.customer)?,
     };
     recording.credited_elsewhere(tx, customer);
-    if !recording.claim(tx, transactions, customer, Takes::NoOnes)? && named.is_some_and(|row| row.line == importer.line) {
-        let finding = Finding::unrepaired("owned_by_another_customer", "The purchase is another customer's, and stays so.");
+    if !recording.claim(tx, transactions, customer, Takes::NoOnes)?
+        && named.is_some_and(|row| row.line == importer.line)
+    {
+        let finding =
+            Finding::unrepaired("owned_by_another_customer", "The purchase is another customer's, and stays so.");
         let (purchase_id, line) = (Some(recording.stored().id.clone()), Some(importer.line));
         run.report(tx, Finding { purchase_id, customer: Some(customer), line, ..finding });
     }

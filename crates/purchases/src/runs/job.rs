@@ -44,13 +44,26 @@ pub struct Job {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Question {
-    Notifications { start_ms: i64, end_ms: i64 },
+    Notifications {
+        start_ms: i64,
+        end_ms: i64,
+    },
     /// All that one Apple Account has bought.
-    History { transaction_id: String, account: Option<i64>, importer: Option<Importer> },
-    Statuses { transaction_id: String },
-    Order { order_id: String },
+    History {
+        transaction_id: String,
+        account: Option<i64>,
+        importer: Option<Importer>,
+    },
+    Statuses {
+        transaction_id: String,
+    },
+    Order {
+        order_id: String,
+    },
     SendTest,
-    TestStatus { token: String },
+    TestStatus {
+        token: String,
+    },
 }
 
 /// The row of an import that a history is fetched for.
@@ -68,7 +81,9 @@ impl Job {
     pub fn query(&self) -> Query {
         let cursor = self.cursor.clone();
         match self.question.clone() {
-            Question::Notifications { start_ms, end_ms } => Query::Notifications { start_ms, end_ms, page_token: cursor },
+            Question::Notifications { start_ms, end_ms } => {
+                Query::Notifications { start_ms, end_ms, page_token: cursor }
+            }
             Question::History { transaction_id, .. } => Query::History { transaction_id, revision: cursor },
             Question::Statuses { transaction_id } => Query::Statuses { transaction_id },
             Question::Order { order_id } => Query::Order { order_id },
@@ -84,6 +99,11 @@ impl Job {
             Question::Statuses { transaction_id } => (Some(transaction_id.clone()), None),
             _ => (None, None),
         };
-        super::Finding { transaction_id, customer: importer.map(|it| it.customer), line: importer.map(|it| it.line), ..finding }
+        super::Finding {
+            transaction_id,
+            customer: importer.map(|it| it.customer),
+            line: importer.map(|it| it.line),
+            ..finding
+        }
     }
 }

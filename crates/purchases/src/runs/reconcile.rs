@@ -143,10 +143,13 @@ pub fn take_history(tx: &mut Tx, run: &mut Run, mut job: Job, found: &Found, rul
         account.revision = found.cursor.clone().or(account.revision);
     }
     if found.has_more {
-        let question = Question::History { transaction_id: transaction_id.clone(), account: Some(account.number), importer };
+        let question =
+            Question::History { transaction_id: transaction_id.clone(), account: Some(account.number), importer };
         run.work.jobs.push(Job { question, cursor: found.cursor.clone(), ..job.clone() });
     } else if let Some(id) = account.subscription_id.clone().filter(|_| account.may_renew_until > tx.now()) {
-        run.work.jobs.push(Job { was_let_in: true, ..Job::new(Question::Statuses { transaction_id: id }, job.places.clone()) });
+        run.work
+            .jobs
+            .push(Job { was_let_in: true, ..Job::new(Question::Statuses { transaction_id: id }, job.places.clone()) });
     }
     if stored.is_none() {
         mark_walked(tx, &job, &transaction_id, Some(account.number))?;
@@ -159,12 +162,15 @@ pub fn take_history(tx: &mut Tx, run: &mut Run, mut job: Job, found: &Found, rul
 
 /// For the purchase that a walk began from, which may be on a later page.
 fn mark_walked(tx: &mut Tx, job: &Job, transaction_id: &str, apple_account: Option<i64>) -> Result<(), Stop> {
-    let purchases = crate::purchase::with_transaction(tx, std::slice::from_ref(&job.places[0].bundle_id), transaction_id)?;
+    let purchases =
+        crate::purchase::with_transaction(tx, std::slice::from_ref(&job.places[0].bundle_id), transaction_id)?;
     let unwalked = purchases.into_iter().filter(|purchase| purchase.apple_account.is_none());
     unwalked.for_each(|purchase| tx.put(Purchase { apple_account, ..purchase }));
     Ok(())
 }
 
 pub fn take_statuses(tx: &mut Tx, run: &mut Run, found: &Found, rules: &Rules) -> Result<(), Stop> {
-    compare::open(tx, found, rules)?.into_iter().try_for_each(|(recording, _)| compare::save(tx, run, recording).map(drop))
+    compare::open(tx, found, rules)?
+        .into_iter()
+        .try_for_each(|(recording, _)| compare::save(tx, run, recording).map(drop))
 }

@@ -66,11 +66,18 @@ pub struct Work {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
-    KnownAccounts { after: i64 },
+    KnownAccounts {
+        after: i64,
+    },
     /// Purchases that no account's history has shown yet.
-    UnwalkedPurchases { after: String },
+    UnwalkedPurchases {
+        after: String,
+    },
     /// Rows are numbered straight after their run.
-    ImportRows { after: i64, places: Vec<Place> },
+    ImportRows {
+        after: i64,
+        places: Vec<Place>,
+    },
     ClearImportRows,
     #[default]
     Over,
@@ -104,7 +111,16 @@ impl Finding {
 impl Run {
     pub fn start(tx: &mut Tx, kind: Kind, work: Work) -> Result<Self, Fault> {
         let (id, number, started_at) = (tx.random_uuid().to_string(), tx.next_number(), tx.now());
-        let run = Self { id, number, kind, running_kind: Some(kind), started_at, finished_at: None, error: None, work: Json(work) };
+        let run = Self {
+            id,
+            number,
+            kind,
+            running_kind: Some(kind),
+            started_at,
+            finished_at: None,
+            error: None,
+            work: Json(work),
+        };
         tx.schedule(&Advance { run_id: run.id.clone() }, started_at)?;
         tx.put(run.clone());
         Ok(run)
@@ -112,7 +128,11 @@ impl Run {
 
     pub fn report(&mut self, tx: &mut Tx, finding: Finding) {
         *if finding.repaired { &mut self.work.repaired } else { &mut self.work.unrepaired } += 1;
-        tx.append(Difference { run: self.number, position: self.work.repaired + self.work.unrepaired, finding: Json(finding) });
+        tx.append(Difference {
+            run: self.number,
+            position: self.work.repaired + self.work.unrepaired,
+            finding: Json(finding),
+        });
     }
 
     /// What it has repaired so far stays repaired.

@@ -12,7 +12,7 @@ fn data_dir() -> Option<PathBuf> {
     let folder = harness::project_dir().join("../shared/data");
     if !folder.is_dir() {
         // Straight to the terminal, since the test harness hides what a passing test prints.
-        writeln!(std::io::stderr(), "SKIPPED: Apple's test data is not in {}", folder.display()).unwrap();
+        let _ = writeln!(std::io::stderr(), "SKIPPED: Apple's test data is not in {}", folder.display());
     }
     folder.is_dir().then_some(folder)
 }

@@ -81,6 +81,9 @@ fn a_malformed_request_names_its_fault() {
     }
     refused(world.app.put("/v1/customers/c", &json!({"app_account_token": "nope"})), 400, "malformed_request");
     refused(world.admin.send("PUT", "/v1/admin/products/pro", ()), 400, "malformed_request");
+    for path in ["/v1/transfers?reference=a%00", "/v1/balances?after=AA"] {
+        refused(world.app.get(path), 400, "malformed_request");
+    }
     refused(world.app.get("/v1/customers/%FF"), 400, "malformed_request");
     refused(world.app.get("/v1/nothing"), 404, "not_found");
     refused(world.app.get("/v1/receipts"), 405, "method_not_allowed");

@@ -17,6 +17,9 @@ use crate::{
 
 const CLIENTS: usize = 16;
 
+/// A body, and its first reply if one came.
+type Sent = (Value, Option<(u16, String)>);
+
 #[test]
 fn every_acknowledged_purchase_survives_and_every_pending_receipt_finishes_unaided() {
     let mut world = World::new();
@@ -87,8 +90,7 @@ fn racing_clients_that_resend_leave_exactly_the_acknowledged_transfers_and_whole
     let mut world = World::with_accounts();
     world.open("c", "coins");
     world.open("d", "coins");
-    // By key: the body, and the first reply if one came.
-    let sent = Mutex::new(BTreeMap::<String, (Value, Option<(u16, String)>)>::new());
+    let sent = Mutex::new(BTreeMap::<String, Sent>::new());
     for round in 1..=2 {
         let app = world.app.clone();
         let client = |client: usize| {
@@ -134,7 +136,7 @@ fn racing_clients_that_resend_leave_exactly_the_acknowledged_transfers_and_whole
     };
     check_books(&sent.iter().map(|(key, (_, reply))| (key.as_str(), reply.as_ref().map(|it| it.0))).collect());
 
-    let retry = |(key, (body, first)): (&String, &(Value, Option<(u16, String)>))| {
+    let retry = |(key, (body, first)): (&String, &Sent)| {
         let answer = world.app.key(key).post("/v1/transfers", body).unwrap();
         assert!(
             first

@@ -87,7 +87,7 @@ fn revoking_a_shared_purchase_ends_only_that_one() {
 enum Turn {
     Renew,
     Upgrade,
-    TurnOff,
+    Cancel,
     /// Of the purchase at this place among those so far.
     Refund(usize, u32),
     Reverse(usize),
@@ -128,7 +128,7 @@ fn live(turns: &[Turn], token: &Value, start_ms: i64) -> Vec<(Value, Option<Valu
                 );
                 current.clone()
             }
-            Turn::TurnOff => {
+            Turn::Cancel => {
                 let latest = purchases.iter().find(|it| it["transactionId"] == current["transactionId"]).unwrap();
                 snapshots.push((latest.clone(), Some(edited(&purchase::renewal_info(latest, false), signed))));
                 continue;
@@ -163,7 +163,7 @@ fn a_life_shuffled_repeated_and_split_ends_as_the_ordered_one_does() {
     let turn = prop_oneof![
         3 => Just(Turn::Renew),
         1 => Just(Turn::Upgrade),
-        1 => Just(Turn::TurnOff),
+        1 => Just(Turn::Cancel),
         2 => (0..9usize, prop_oneof![Just(100_000), 1..100_000u32]).prop_map(|(place, share)| Turn::Refund(place, share)),
         1 => (0..9usize).prop_map(Turn::Reverse),
         2 => (1..4u32).prop_map(Turn::Pack),

@@ -52,7 +52,7 @@ impl World {
         let server =
             Server::start(free_address(), store.settings().into_iter().chain([database.clone()]).chain(settings))
                 .unwrap();
-        store.deliver_to(&format!("{}/v1/apple/notifications", server.url()));
+        store.deliver_to(format!("{}/v1/apple/notifications", server.url()));
         Self { app: server.app(), admin: server.admin(), server, store, database_url: database.1 }
     }
 

@@ -6,7 +6,7 @@ use wasip2::http::{
 };
 
 #[allow(unsafe_code, reason = "generated bindings")]
-mod bindings {
+pub mod bindings {
     wit_bindgen::generate!({ path: "../../wit", world: "ticker", generate_all });
 
     #[cfg(target_family = "wasm")]

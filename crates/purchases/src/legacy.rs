@@ -46,7 +46,9 @@ impl Task for VerifyReceipt {
     }
 
     async fn call(&self, node: &Rc<Node>, attempt: i64) -> Result<Outcome, Setback> {
-        let (apple, service, rules) = settings(node).map_err(|problem| Setback::Park(problem.detail))?;
+        let park = |problem: Problem| Setback::Park(problem.detail);
+        let (apple, rules) = (node.configured::<Apple>().map_err(park)?, node.configured::<Rules>().map_err(park)?);
+        let service = node.configured::<ReceiptService>().map_err(park)?;
         let receipt = node.read(|tx| Ok(tx.require::<Receipt>(&self.receipt_id)?)).await?;
         let body = legacy::request_body(&receipt.proof.unwrap_or_default(), service.shared_secret.as_deref());
         let verdict = match ask(node, &service.production, &body).await? {
@@ -85,10 +87,6 @@ impl Task for VerifyReceipt {
         tx.put(Receipt { state: Json(state), proof, pending_digest: None, ..receipt });
         Ok(Next::Done)
     }
-}
-
-fn settings(node: &Node) -> Result<(Rc<Apple>, Rc<ReceiptService>, Rc<Rules>), Problem> {
-    Ok((node.configured()?, node.configured()?, node.configured()?))
 }
 
 async fn ask(node: &Node, url: &http::Uri, body: &[u8]) -> Result<Verdict, Setback> {

@@ -30,7 +30,7 @@ fn main() -> anyhow::Result<()> {
     let settings =
         store.settings().into_iter().chain(store.api_key_settings()).chain([("retry_base_ms".into(), "200".into())]);
     let server = Server::start(address, settings)?;
-    store.deliver_to(&format!("{}/v1/apple/notifications", server.url()));
+    store.deliver_to(format!("{}/v1/apple/notifications", server.url()));
     let stage = Stage { app: server.app(), admin: server.admin(), anyone: server.anyone(), store };
 
     purchases::walk(&stage)

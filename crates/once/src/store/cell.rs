@@ -163,5 +163,5 @@ macro_rules! surrogate {
 /// The parameters of a statement.
 #[macro_export]
 macro_rules! params {
-    ($($cell:expr),* $(,)?) => { vec![$($crate::store::Cell::to_value(&$cell)),*] };
+    ($($cell:expr),* $(,)?) => { Vec::from([$($crate::store::Cell::to_value(&$cell)),*]) };
 }

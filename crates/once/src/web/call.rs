@@ -30,6 +30,10 @@ impl Call {
         parts: Parts,
         body: Vec<u8>,
     ) -> Result<Self, Problem> {
+        // PostgreSQL's text cannot hold one, and SQLite's ends at it.
+        if parts.uri.path_and_query().is_some_and(|target| target.as_str().contains("%00")) {
+            return Err(Problem::malformed("The path and the query cannot contain a NUL character."));
+        }
         let decoded = parts.uri.path().split('/').map(|it| percent_decode_str(it).decode_utf8().map(String::from));
         let segments = decoded.collect::<Result<_, _>>();
         let segments = segments.map_err(|_| Problem::malformed("The path is not percent-encoded UTF-8."))?;

@@ -41,7 +41,11 @@ impl Paging {
 
     pub fn after_text(&self) -> Result<String, Problem> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(self.after.as_deref().unwrap_or_default());
-        bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok()).ok_or_else(bad_cursor)
+        bytes
+            .ok()
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .filter(|text| !text.contains('\0'))
+            .ok_or_else(bad_cursor)
     }
 
     /// A cursor for [`Self::after_text`], which needs no escaping in a query.

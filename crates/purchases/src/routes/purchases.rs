@@ -102,7 +102,7 @@ fn of_customer(tx: &mut Tx, id: &Id, after: &String, count: i64) -> Result<Vec<P
 }
 
 async fn move_to(call: Call) -> Result<Reply, Stop> {
-    let (id, PurchaseMove { customer_id, reason }) = (call.segment("id").replace('\0', " "), call.json()?);
+    let (id, PurchaseMove { customer_id, reason }) = (call.segment("id").to_owned(), call.json()?);
     let rules = call.node.configured()?;
     call.commit(move |tx: &mut Tx| {
         let mut recording = Recording::open(tx, id.clone(), &rules)?;

@@ -61,7 +61,7 @@ pub fn next_rows(tx: &mut Tx, run: &mut Run, after: i64, places: Vec<Place>, mut
     for ImportRow { number, contents: Json(row), .. } in rows {
         let importer = Importer { customer: customer_of(tx, &row)?, line: row.line };
         for (asset, amount) in &row.balances {
-            if let Err(finding) = open_balance(tx, importer.customer, asset, *amount)? {
+            if let Some(finding) = open_balance(tx, importer.customer, asset, *amount)? {
                 run.report(tx, Finding { customer: Some(importer.customer), line: Some(row.line), ..finding });
             }
         }
@@ -94,18 +94,18 @@ fn customer_of(tx: &mut Tx, row: &roster::Row) -> Result<CustomerNumber, Fault> 
     customer::find_or_create(tx, &Id::try_from(row.customer_id.clone()).map_err(Fault::Unreadable)?)
 }
 
-fn open_balance(tx: &mut Tx, number: CustomerNumber, asset: &str, units: i64) -> Result<Result<(), Finding>, Stop> {
+fn open_balance(tx: &mut Tx, number: CustomerNumber, asset: &str, units: i64) -> Result<Option<Finding>, Stop> {
     let customer: Customer = tx.require(&number)?;
     let id = |member: CustomerNumber| format!("{}:{asset}", member.0);
     let earlier =
         customer.with_merged().map(|member| tx.get::<OpeningBalance>(&id(member))).collect::<Result<Vec<_>, _>>()?;
     match earlier.into_iter().flatten().map(|opening| opening.amount).collect::<Vec<_>>()[..] {
         [] => {}
-        ref amounts if amounts.contains(&units) => return Ok(Ok(())),
+        ref amounts if amounts.contains(&units) => return Ok(None),
         [amount, ..] => {
             let detail =
                 format!("An earlier import gave {amount} of {asset:?}, not {units}. Correct it with a transfer.");
-            return Ok(Err(Finding::unrepaired("opening_balance_differs", detail)));
+            return Ok(Some(Finding::unrepaired("opening_balance_differs", detail)));
         }
     }
     let asset = Asset::try_from(asset.to_owned()).map_err(Fault::Unreadable)?;
@@ -126,8 +126,8 @@ fn open_balance(tx: &mut Tx, number: CustomerNumber, asset: &str, units: i64) ->
         )
     });
     match posted {
-        Err(Stop::Refuse(problem)) => Ok(Err(Finding::unrepaired("not_applied", problem.detail))),
-        other => other.map(|_| Ok(())),
+        Err(Stop::Refuse(problem)) => Ok(Some(Finding::unrepaired("not_applied", problem.detail))),
+        other => other.map(|_| None),
     }
 }
 

@@ -5,7 +5,12 @@
 //! commit's events. A request with no reply may or may not have taken effect, so several stories can be alive at once.
 //! The run fails when none is left.
 
-use std::{collections::BTreeMap, fmt::Write, rc::Rc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt::Write,
+    mem::{Discriminant, discriminant},
+    rc::Rc,
+};
 
 use serde_json::{Value, json};
 
@@ -98,9 +103,20 @@ fn definite(delivery: &Delivery) -> Option<&Reply> {
     delivery.reply.as_deref().filter(|reply| reply.is_definite())
 }
 
-fn add(stories: &mut Vec<Story>, story: Story) {
-    if !stories.contains(&story) {
-        stories.push(story);
+/// A set that keeps its order. Most stories differ in their stages, and comparing each with all others is too slow.
+#[derive(Default)]
+struct Stories {
+    all: Vec<Story>,
+    by_stages: HashMap<Vec<Discriminant<Stage>>, Vec<usize>>,
+}
+
+impl Stories {
+    fn add(&mut self, story: Story) {
+        let alike = self.by_stages.entry(story.stages.values().map(discriminant).collect()).or_default();
+        if alike.iter().all(|place| self.all[*place] != story) {
+            alike.push(self.all.len());
+            self.all.push(story);
+        }
     }
 }
 
@@ -143,28 +159,29 @@ impl Judge<'_> {
             stories = self.explore(stories, scene);
             self.expected.extend(earlier.map(|earlier| (number, earlier)));
         }
-        let mut left = Vec::new();
+        let mut left = Stories::default();
         for mut story in stories.into_iter().filter(is_settled) {
             story.stages.remove(&number);
-            add(&mut left, story);
+            left.add(story);
         }
-        if left.is_empty() {
+        if left.all.is_empty() {
             return Err(format!("no order of the requests accounts for this reply{}", self.explain(number)));
         }
         self.expected.remove(&number);
-        Ok(left)
+        Ok(left.all)
     }
 
     /// Every way in which the stories can go on through this scene.
-    fn explore(&mut self, mut stories: Vec<Story>, scene: &Scene) -> Vec<Story> {
-        let (mut ended, mut next) = (Vec::new(), 0);
-        while next < stories.len() && stories.len() <= 10 * MAX_STORIES {
-            let mut story = stories[next].clone();
+    fn explore(&mut self, start: Vec<Story>, scene: &Scene) -> Vec<Story> {
+        let (mut stories, mut ended, mut next) = (Stories::default(), Stories::default(), 0);
+        start.into_iter().for_each(|story| stories.add(story));
+        while next < stories.all.len() && stories.all.len() <= 10 * MAX_STORIES {
+            let mut story = stories.all[next].clone();
             next += 1;
             if let Some(event) = scene.events.get(story.events_told).filter(|it| Model::may_be_by_the_clock(it))
                 && let Some(after) = pass_time(&story, event, scene.now_ms, scene.feed)
             {
-                add(&mut stories, Story { events_told: story.events_told + 1, ..after });
+                stories.add(Story { events_told: story.events_told + 1, ..after });
             }
             let here = story.stages.keys().filter(|it| self.history.deliveries[**it].instance == scene.instance);
             let sequels: Vec<_> = here.filter_map(|it| Some((*it, self.sequel(&story, *it, scene)?))).collect();
@@ -176,14 +193,14 @@ impl Judge<'_> {
             let free: Vec<_> = free.iter().map(|(number, sequel)| (*number, sequel.stages[number].clone())).collect();
             for (_, mut fork) in forks {
                 fork.stages.extend(free.clone());
-                add(&mut stories, fork);
+                stories.add(fork);
             }
             if story.events_told == scene.events.len() {
                 story.stages.extend(free);
-                add(&mut ended, Story { events_told: 0, ..story });
+                ended.add(Story { events_told: 0, ..story });
             }
         }
-        ended
+        ended.all
     }
 
     /// The story with this delivery decided next, if that fits what was seen.

@@ -1,11 +1,13 @@
 //! Runs the product's real handlers, tasks and SQL in one thread, with everything else drawn from a seed.
 //!
 //! `work` sends requests into a `world` that injects faults and keeps a `history`. Afterwards the `judge` looks for
-//! an order of those requests in which the `model` gives the same replies and events.
+//! an order of those requests in which the `model` gives the same replies and events. `life` uses the same world
+//! for runs that are judged by how they end.
 
 mod executor;
 mod history;
 mod judge;
+pub mod life;
 mod message;
 mod model;
 mod pattern;

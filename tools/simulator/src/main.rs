@@ -3,7 +3,7 @@
 use std::{io::Write, ops::Range, process::ExitCode};
 
 use clap::{ArgGroup, Parser};
-use simulator::{Weather, run, sweep};
+use simulator::{Report, Weather, life, run, sweep};
 
 /// Runs Onceward under faults drawn from a seed, and judges it by a plain model.
 #[derive(Parser)]
@@ -21,6 +21,9 @@ struct Args {
     /// Inject no faults but steps of the clock
     #[arg(long, conflicts_with = "sweep")]
     calm: bool,
+    /// Run whole lives with reconciliation and support, and judge how they end
+    #[arg(long, conflicts_with = "sweep")]
+    life: bool,
 }
 
 fn range(text: &str) -> Result<Range<u64>, &'static str> {
@@ -31,35 +34,33 @@ fn range(text: &str) -> Result<Range<u64>, &'static str> {
 fn main() -> ExitCode {
     let args = Args::parse();
     let weather = if args.calm { Weather::Calm } else { Weather::Stormy };
+    let kind = if args.life { life::run } else { run };
+    let flags = [(args.life, " --life"), (args.calm, " --calm")].map(|(set, flag)| if set { flag } else { "" });
     let passed = match (args.seed, args.seeds) {
-        (Some(seed), _) => one_seed(seed, weather),
-        (_, Some(seeds)) => many_seeds(seeds, weather),
+        (Some(seed), _) => one_seed(&kind(seed, weather)),
+        (_, Some(seeds)) => many_seeds(seeds, |seed| kind(seed, weather), &flags.concat()),
         _ => sweep::kinds().into_iter().all(one_sweep),
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn one_seed(seed: u64, weather: Weather) -> bool {
-    let report = run(seed, weather);
+fn one_seed(report: &Report) -> bool {
     // A history is long, and a pager may close the pipe before its end.
     let _ = std::io::stdout().write_all(report.to_string().as_bytes());
     report.failure.is_none()
 }
 
-fn many_seeds(seeds: Range<u64>, weather: Weather) -> bool {
+fn many_seeds(seeds: Range<u64>, run: impl Fn(u64) -> Report, flags: &str) -> bool {
     let mut failed = Vec::new();
     for seed in seeds.clone() {
-        if let Some(failure) = run(seed, weather).failure {
+        if let Some(failure) = run(seed).failure {
             println!("seed {seed} FAILED {failure}");
             failed.push(seed);
         }
     }
     println!("{} of {} seeds failed", failed.len(), seeds.end - seeds.start);
     if let Some(seed) = failed.first() {
-        println!(
-            "For a history, run: simulator --seed {seed}{}",
-            if weather == Weather::Calm { " --calm" } else { "" }
-        );
+        println!("For a history, run: simulator --seed {seed}{flags}");
     }
     failed.is_empty()
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 pub const ADMIN_KEY: &str = "simulated-admin-key";
+pub const PUBLIC_KEY: &str = "simulated-public-key";
 /// The method of what an outside service tells a worker. Like a request, it may take effect in a later commit.
 pub const ANSWER: &str = "ANSWER";
 
@@ -13,7 +14,9 @@ pub struct Request {
     pub method: &'static str,
     /// With its query. Nothing in it needs escaping.
     pub target: String,
+    /// A string is sent as it is.
     pub body: Value,
+    pub by_device: bool,
     pub key: Option<String>,
     pub wait_seconds: Option<i64>,
     /// What a signed body says. The model and the history use this, so neither depends on the signing keys.
@@ -48,15 +51,20 @@ impl Request {
 
     pub fn to_http(&self) -> http::Request<Vec<u8>> {
         let mut request = http::Request::builder().method(self.method).uri(&self.target);
-        request = request.header("authorization", format!("Bearer {ADMIN_KEY}"));
+        request =
+            request.header("authorization", format!("Bearer {}", if self.by_device { PUBLIC_KEY } else { ADMIN_KEY }));
         if let Some(key) = &self.key {
             request = request.header("idempotency-key", key);
         }
         if let Some(seconds) = self.wait_seconds {
             request = request.header("prefer", format!("wait={seconds}"));
         }
-        let body = if self.body.is_null() { Vec::new() } else { self.body.to_string().into_bytes() };
-        request.body(body).expect("the work makes well-formed HTTP")
+        let body = match &self.body {
+            Value::Null => String::new(),
+            Value::String(file) => file.clone(),
+            json => json.to_string(),
+        };
+        request.body(body.into_bytes()).expect("the work makes well-formed HTTP")
     }
 }
 

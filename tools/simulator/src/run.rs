@@ -23,7 +23,7 @@ use crate::{
 /// Long enough for a lease to lapse and its first worker to come back.
 const STORM_MS: i64 = 60_000;
 /// The longest pause, and then the longest back-off or the life of a token.
-const SETTLE_MS: i64 = 120_000;
+pub(crate) const SETTLE_MS: i64 = 120_000;
 /// The one counter that is meant to stay.
 const BATON: &str = "drain-baton";
 
@@ -34,12 +34,18 @@ pub enum Weather {
     Stormy,
 }
 
+impl Weather {
+    pub(crate) fn rates(self, random: &Random) -> Rates {
+        if self == Self::Calm { Rates { clock: 4, ..Rates::default() } } else { Rates::draw(random) }
+    }
+}
+
 /// It prints as the run's history.
 pub struct Report {
     pub failure: Option<String>,
     /// What the last reads found, after the faults had stopped.
     pub(crate) audit: Vec<Rc<Reply>>,
-    history: History,
+    pub(crate) history: History,
 }
 
 impl fmt::Display for Report {
@@ -56,7 +62,7 @@ pub fn run(seed: u64, weather: Weather) -> Report {
         environment: if random.one_in(5) { random.pick(&["Production", "Production", "Sandbox"]) } else { "Xcode" },
         restore_policy: random.pick(&["keep", "transfer"]),
     };
-    let rates = if weather == Weather::Calm { Rates { clock: 4, ..Rates::default() } } else { Rates::draw(&random) };
+    let rates = weather.rates(&random);
     let world = World::new(setup, random);
     world.note(format!("seed {seed}: {setup:?}, one in {rates:?}"));
     world.faults.rates.set(rates);
@@ -79,20 +85,34 @@ pub fn run(seed: u64, weather: Weather) -> Report {
 /// Runs a script, gives the product `settle_ms` to finish its work, reads everything back and judges it all.
 pub(crate) fn play(world: &Rc<World>, settle_ms: i64, script: impl AsyncFnOnce(Rc<Clients>) + 'static) -> Report {
     let (clients, audit) = (Clients::new(world), Rc::new(RefCell::new(None)));
-    let (found, ticking) = (audit.clone(), audit.clone());
-    world.executor.spawn(None, network::tick(world.clone(), move || ticking.borrow().is_none()));
-    world.executor.spawn(None, async move {
+    let found = audit.clone();
+    perform(world, async move {
         let world = &clients.world;
         script(clients.clone()).await;
         world.executor.sleep(settle_ms).await;
-        if let Some(name) = world.tokens.borrow().keys().find(|name| *name != BATON) {
-            world.violate(format!("the token {name} was left behind"));
-        }
+        check_tokens(world);
         world.note("the audit begins");
         found.replace(Some(clients.audit().await));
     });
-    world.run();
     let (history, violation) = (world.history.take(), world.violation.take());
     let failure = violation.or_else(|| judge(&history, Model::new(&world.setup)).err());
     Report { failure, audit: audit.take().unwrap_or_default(), history }
+}
+
+/// Runs the world, with the ticker going until the script has ended.
+pub(crate) fn perform(world: &Rc<World>, script: impl Future<Output = ()> + 'static) {
+    let ended = Rc::new(Cell::new(false));
+    let seen = ended.clone();
+    world.executor.spawn(None, network::tick(world.clone(), move || !seen.get()));
+    world.executor.spawn(None, async move {
+        script.await;
+        ended.set(true);
+    });
+    world.run();
+}
+
+pub(crate) fn check_tokens(world: &World) {
+    if let Some(name) = world.tokens.borrow().keys().find(|name| *name != BATON) {
+        world.violate(format!("the token {name} was left behind"));
+    }
 }

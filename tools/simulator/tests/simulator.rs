@@ -1,4 +1,4 @@
-use simulator::{Weather, run, sweep};
+use simulator::{Weather, life, run, sweep};
 
 fn assert_pass(seeds: std::ops::Range<u64>, weather: Weather) {
     for seed in seeds {
@@ -28,6 +28,25 @@ fn a_seed_gives_the_same_history_twice() {
         signed += usize::from(!here.contains("Xcode"));
     }
     assert!(signed > 0, "none of these seeds uses signatures");
+}
+
+#[test]
+fn lives_end_as_the_models_do_whatever_apple_lost() {
+    let mut histories = String::new();
+    for seed in 0..12 {
+        let report = life::run(seed, Weather::Stormy);
+        assert!(report.failure.is_none(), "{report}life {seed}");
+        histories += &report.to_string();
+    }
+    for sign in ["answers 429", "answers 500", "answers 503", "missing_purchase", "missing_refund"] {
+        assert!(histories.contains(sign), "none of these lives has {sign:?}");
+    }
+}
+
+#[test]
+fn a_life_gives_the_same_history_twice() {
+    let there = std::process::Command::new(env!("CARGO_BIN_EXE_simulator")).args(["--life", "--seed=1"]).output();
+    assert!(life::run(1, Weather::Stormy).to_string().as_bytes() == there.unwrap().stdout);
 }
 
 #[test]

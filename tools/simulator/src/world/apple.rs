@@ -31,6 +31,10 @@ pub fn root() -> String {
     SIGNER.root_base64()
 }
 
+pub fn signer() -> Signer {
+    SIGNER.clone()
+}
+
 pub fn sign(payload: &Value, environment: &str) -> String {
     if environment == "Xcode" {
         return unsigned(payload);

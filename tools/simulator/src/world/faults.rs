@@ -103,7 +103,7 @@ pub struct Faults {
     just_committed: Cell<bool>,
     locked_until_ms: Cell<i64>,
     tokens_away_until_ms: Cell<i64>,
-    highest_offset_ms: Cell<i64>,
+    pub(super) highest_offset_ms: Cell<i64>,
 }
 
 impl Faults {

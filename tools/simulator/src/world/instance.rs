@@ -110,7 +110,7 @@ impl Host for Ports {
     }
 
     fn settings(&self) -> Result<BTreeMap<String, String>, Fault> {
-        self.0.storage_call("settings").map(|()| self.0.world.setup.settings())
+        self.0.storage_call("settings").map(|()| self.0.world.settings())
     }
 
     fn connect(&self) -> Result<Box<dyn Sql>, Fault> {

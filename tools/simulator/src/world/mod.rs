@@ -5,10 +5,11 @@ pub mod faults;
 mod instance;
 pub mod network;
 mod observer;
+pub mod server_api;
 mod sql;
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::BTreeMap,
     rc::Rc,
 };
@@ -16,11 +17,11 @@ use std::{
 use once::Node;
 use tempfile::TempDir;
 
-use self::{apple::Questions, faults::Faults, instance::Instance};
+use self::{apple::Questions, faults::Faults, instance::Instance, server_api::Api};
 use crate::{
     executor::{Executor, Progress},
     history::{History, Moment, Step},
-    message::ADMIN_KEY,
+    message::{ADMIN_KEY, PUBLIC_KEY},
     random::Random,
 };
 
@@ -49,6 +50,7 @@ impl Setup {
         let settings = [
             ("api_key", "simulated-app-key"),
             ("admin_key", ADMIN_KEY),
+            ("public_key", PUBLIC_KEY),
             ("bundle_id", sandbox::BUNDLE_ID),
             ("app_apple_id", &sandbox::APP_APPLE_ID.to_string()),
             ("apple_root", &apple::root()),
@@ -84,6 +86,7 @@ pub struct World {
     running: RefCell<BTreeMap<(&'static str, usize), Running>>,
     observer: RefCell<Option<Rc<Node>>>,
     questions: Questions,
+    api: OnceCell<Api>,
     idle_connections: RefCell<Vec<rusqlite::Connection>>,
     folder: TempDir,
 }
@@ -102,9 +105,23 @@ impl World {
             running: RefCell::default(),
             observer: RefCell::default(),
             questions: Questions::default(),
+            api: OnceCell::new(),
             idle_connections: RefCell::default(),
             folder: tempfile::tempdir().expect("a temporary folder can be made"),
         })
+    }
+
+    /// Gives the product a key for the App Store Server API. Without one it never reconciles.
+    pub fn open_api(&self) {
+        self.api.get_or_init(Api::new);
+    }
+
+    pub fn api(&self) -> &Api {
+        self.api.get().expect("only a run that has opened the API uses it")
+    }
+
+    fn settings(&self) -> BTreeMap<String, String> {
+        self.setup.settings().into_iter().chain(self.api.get().into_iter().flat_map(Api::settings)).collect()
     }
 
     pub fn now_ms(&self) -> i64 {

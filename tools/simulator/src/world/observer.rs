@@ -58,7 +58,7 @@ impl Host for Observer {
     fn log(&self, _: &str) {}
 
     fn settings(&self) -> Result<BTreeMap<String, String>, Fault> {
-        Ok(self.0.setup.settings())
+        Ok(self.0.settings())
     }
 
     fn connect(&self) -> Result<Box<dyn Sql>, Fault> {

@@ -36,11 +36,9 @@ pub struct Cast {
 impl Cast {
     pub fn draw(world: &Rc<World>) -> Self {
         let random = &world.random;
-        // A clock that steps back over an expiry has it told again, so only a steady one sees a period end.
-        let soon_ms = if world.faults.rates.get().clock == 0 { 40_000 } else { 15 * DAY_MS };
         let life = |first_id: usize, has_token: bool| {
             let token = has_token.then(|| format!("00000000-0000-4000-8000-{first_id:012}"));
-            Life::draw(random, first_id, token, START_MS + random.pick(&[15 * DAY_MS, soon_ms, -15 * DAY_MS]))
+            Life::draw(random, first_id, token, START_MS + random.pick(&[15 * DAY_MS, 40_000, -15 * DAY_MS]))
         };
         Self {
             world: world.clone(),

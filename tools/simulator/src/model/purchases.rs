@@ -52,7 +52,8 @@ struct Period {
     legacy_dated_ms: i64,
     legacy_revoked_ms: Option<i64>,
     told_share: Option<i64>,
-    told_expired: bool,
+    /// The end that `purchase.expired` told of.
+    told_end_ms: Option<i64>,
     /// Who was credited and how much.
     credited: Option<(String, i64)>,
     taken_back: i64,
@@ -146,7 +147,10 @@ impl Period {
 
     fn end_ms(&self) -> Option<i64> {
         let dated_ms = self.signed_ms.max(self.legacy_dated_ms);
-        let test_end_ms = (self.snapshot["environment"] != "Production").then_some(dated_ms + TEST_ACCESS_MS);
+        // A pack has no access to lose, but only a signed copy shows that it is one.
+        let is_pack = self.signed_ms > 0 && self.snapshot["type"] == "Consumable";
+        let test_end_ms =
+            (self.snapshot["environment"] != "Production" && !is_pack).then_some(dated_ms + TEST_ACCESS_MS);
         [self.snapshot["expiresDate"].as_i64(), self.revoked_ms(), test_end_ms].into_iter().flatten().min()
     }
 
@@ -202,16 +206,20 @@ impl Purchase {
     }
 
     fn owes_expiry(&self, now_ms: i64) -> bool {
-        self.owner.is_some() && self.latest().state(now_ms) == "expired" && !self.latest().told_expired
+        self.owner.is_some() && self.latest().state(now_ms) == "expired" && self.latest().told_end_ms.is_none()
     }
 
-    /// A period that is in force again, if only because the clock went back, can expire again.
+    /// A period whose end has moved on can expire again. A clock that steps back changes nothing.
     fn watch(&mut self, now_ms: i64, news: &mut News) {
         if self.owes_expiry(now_ms) {
             news.extend(self.owner.iter().map(|owner| ("purchase.expired", self.latest().event_data(owner))));
         }
-        if let Some(latest) = self.periods.values_mut().next_back().filter(|it| it.revoked_ms().is_none()) {
-            latest.told_expired = latest.state(now_ms) == "expired";
+        if let Some(latest) = self.periods.values_mut().next_back() {
+            match latest.state(now_ms) {
+                "expired" => latest.told_end_ms = latest.told_end_ms.or(latest.end_ms()),
+                "active" if latest.end_ms() > latest.told_end_ms => latest.told_end_ms = None,
+                _ => {}
+            }
         }
     }
 

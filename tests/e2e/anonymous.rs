@@ -54,6 +54,9 @@ fn an_anonymous_purchase_moves_to_whoever_restores_it_but_a_users_does_not() {
     let subscription = purchase::subscription("pro");
     let restore = |customer| device.post("/v1/receipts", &world.submission(customer, &subscription));
     expect(restore(DEVICE), 200);
+    let grant =
+        json!({"active": true, "until": "2100-01-01T00:00:00Z", "reason": "support must not lock the device out"});
+    expect(world.admin.put(&format!("/v1/admin/customers/{DEVICE}/entitlements/basic"), &grant), 200);
     expect(restore(REINSTALLED), 200);
     assert!(world.has(REINSTALLED, "pro") && !world.has(DEVICE, "pro"));
     world.submit(USER, &subscription);
@@ -87,4 +90,15 @@ fn a_merge_moves_purchases_tokens_and_balances_once_and_leaves_an_alias() {
     expect(world.post_with_new_key(&format!("{held}/reverse"), &json!({})), 201);
     assert_eq!((world.customer("final")["balances"].take(), world.balance(&wallet)), (json!({"coins": 100}), 100));
     assert!(world.has("final", "basic") && world.events("purchase.transferred").is_empty());
+}
+
+#[test]
+fn a_new_payment_after_a_reinstall_credits_the_device_that_made_it() {
+    let (world, device) = with_devices();
+    world.define("club", json!({"credits": {"coins": 100}}));
+    let first = purchase::subscription("club");
+    for (customer, period) in [(DEVICE, &first), (REINSTALLED, &purchase::renewal(&first))] {
+        let receipt = expect(device.post("/v1/receipts", &world.submission(customer, period)), 200);
+        assert_eq!(receipt["customer"]["balances"], json!({"coins": 100}));
+    }
 }

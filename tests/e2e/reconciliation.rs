@@ -200,3 +200,16 @@ fn the_daily_run_starts_by_itself_and_resumes_after_a_crash() {
         ("reconciliation.done", &json!(1), false)
     );
 }
+
+#[test]
+fn replaying_periods_that_follow_each_other_tells_of_no_expiry() {
+    let world = World::with_api(&[("credits_since", "2001-01-01T00:00:00Z")]);
+    let first = edited(&period("pro", -70, -40), json!({"appAccountToken": world.sign_up("c")}));
+    let second = next_period(&first, -10);
+    for period in [&first, &second, &next_period(&second, 20)] {
+        world.store.record("c", period, None);
+        world.store.log_notification("DID_RENEW", None, period, None);
+    }
+    world.reconcile();
+    assert_eq!(world.event_types("purchase."), ["purchase.granted", "purchase.renewed", "purchase.renewed"]);
+}

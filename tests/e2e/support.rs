@@ -80,6 +80,11 @@ fn erasing_leaves_no_trace_of_the_name_while_the_books_balance() {
     let grant = json!({"active": true, "until": "2001-01-01T00:00:00Z", "reason": format!("{NAME} rang")});
     expect(world.admin.put(&format!("/v1/admin/customers/{NAME}/entitlements/pro"), &grant), 200);
 
+    let moved = edited(&purchase::non_consumable("lifetime"), json!({"appAccountToken": token}));
+    world.notify(&moved, None);
+    let path = format!("/v1/admin/purchases/{}/move", text(&world.events("purchase.").pop().unwrap()["data"]["id"]));
+    expect(world.admin.post(&path, &json!({"customer_id": "heir", "reason": "a gift"})), 200);
+
     let stand_in = expect(world.admin.post(&format!("/v1/admin/customers/{NAME}/erase"), &json!({})), 200)["id"].take();
     eventually("the stored replies", || (world.count("tasks WHERE kind = 'redact_replies'") == 0).then_some(()))
         .unwrap();

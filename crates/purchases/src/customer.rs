@@ -96,9 +96,13 @@ pub fn resolve(tx: &mut Tx, number: CustomerNumber) -> Result<CustomerNumber, Fa
     Ok(tx.require::<Customer>(&number)?.merged_into.unwrap_or(number))
 }
 
-/// For the app's backend and for operators. A customer whom they name is theirs, and no device can reach it again.
 pub fn find_or_create(tx: &mut Tx, id: &Id) -> Result<CustomerNumber, Fault> {
-    let Some(number) = find(tx, id)? else { return Ok(create(tx, id, false)) };
+    Ok(find(tx, id)?.unwrap_or_else(|| create(tx, id, false)))
+}
+
+/// For the app's backend. A customer whom it names is one of its users, and no device can reach them again.
+pub fn adopt(tx: &mut Tx, id: &Id) -> Result<CustomerNumber, Fault> {
+    let number = find_or_create(tx, id)?;
     let customer: Customer = tx.require(&number)?;
     if customer.anonymous {
         tx.put(Customer { anonymous: false, ..customer });
@@ -126,7 +130,7 @@ pub fn not_anonymous() -> Problem {
 /// The customer that a receipt is submitted for.
 pub fn submitter(tx: &mut Tx, id: &Id, by_device: bool) -> Result<CustomerNumber, Stop> {
     if !by_device {
-        return Ok(find_or_create(tx, id)?);
+        return Ok(adopt(tx, id)?);
     }
     Ok(find_for_device(tx, id)?.unwrap_or_else(|| create(tx, id, true)))
 }

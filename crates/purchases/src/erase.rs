@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use once::{Json, Problem, Stop, Tx, keys::Redact, params, store::to_json};
+use once::{Json, Problem, Stop, Tx, journal::Entry, keys::Redact, params, store::to_json};
 use serde_json::json;
 
 use crate::{
     customer::{AccountToken, Customer, CustomerId, CustomerNumber},
     events::{Herald, TimelineEntry},
+    history::Period,
     notification::StoredNotification,
     purchase::Purchase,
     receipt::Receipt,
@@ -48,7 +49,14 @@ fn forget_words(tx: &mut Tx, number: CustomerNumber, purchase_ids: &mut BTreeSet
         // Its id is a digest of theirs.
         tx.delete::<Receipt>(receipt.id);
     }
-    for entry in tx.select::<TimelineEntry>("WHERE customer = ?1 AND reason IS NOT NULL", params![number])? {
+    let timeline = tx.select::<TimelineEntry>("WHERE customer = ?1", params![number])?;
+    timeline.iter().for_each(|entry| tx.want::<Entry>(&entry.sequence));
+    for entry in timeline {
+        // A purchase that has moved to someone else still carries their token.
+        let event = tx.require::<Entry>(&entry.sequence)?;
+        if event.kind == "purchase.transferred" {
+            purchase_ids.extend(event.parse::<serde_json::Value>()?["id"].as_str().map(String::from));
+        }
         tx.put(TimelineEntry { reason: None, ..entry });
     }
     purchase_ids.extend(tx.select::<Purchase>("WHERE owner = ?1", params![number])?.into_iter().map(|it| it.id));
@@ -59,8 +67,10 @@ fn forget_words(tx: &mut Tx, number: CustomerNumber, purchase_ids: &mut BTreeSet
 fn forget_tokens(tx: &mut Tx, id: &String, customer: &Customer) -> Result<(), Stop> {
     let mut purchase: Purchase = tx.require(id)?;
     let Json(history) = &mut purchase.history;
-    let theirs =
-        history.periods.values_mut().filter(|period| customer.with_merged().any(|it| period.owner == Some(it)));
+    let carries_token = |period: &Period| period.tokens().any(|token| customer.holdings.tokens.contains(token));
+    let is_theirs =
+        |period: &Period| customer.with_merged().any(|it| period.owner == Some(it)) || carries_token(period);
+    let theirs = history.periods.values_mut().filter(|period| is_theirs(period));
     history.erased_tokens.extend(theirs.flat_map(|period| period.forget_tokens()));
     tx.put(purchase);
     for notification in tx.select::<StoredNotification>("WHERE purchase = ?1", params![*id])? {

@@ -144,6 +144,11 @@ impl History {
 }
 
 impl Period {
+    pub fn tokens(&self) -> impl Iterator<Item = &String> {
+        let snapshots = self.snapshots.values().flat_map(|it| it.signed.iter().chain(&it.legacy));
+        snapshots.filter_map(|snapshot| snapshot.app_account_token.as_ref())
+    }
+
     /// Returns digests of the tokens. The owner that they gave it stays.
     pub fn forget_tokens(&mut self) -> Vec<String> {
         self.claimed_by = self.owner;

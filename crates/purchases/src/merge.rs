@@ -15,7 +15,7 @@ const MAX_MERGED: usize = 500;
 
 /// Returns the customer that remains. A repeat changes nothing.
 pub fn merge(tx: &mut Tx, into_id: &Id, from_id: &Id) -> Result<CustomerNumber, Stop> {
-    let (into, from) = (customer::find_or_create(tx, into_id)?, customer::find_or_create(tx, from_id)?);
+    let (into, from) = (customer::adopt(tx, into_id)?, customer::adopt(tx, from_id)?);
     if into == from {
         return Ok(into);
     }
@@ -59,7 +59,12 @@ fn move_holdings(tx: &mut Tx, from: &Customer, into: &mut Customer) -> Result<()
         tx.put(AccountToken { customer: Some(into.number), ..row });
     }
     for (name, given) in overrides {
-        if into.holdings.overrides.get(&name).is_none_or(|own| own.until <= tx.now()) {
+        if into
+            .holdings
+            .overrides
+            .get(&name)
+            .is_none_or(|own| own.until <= tx.now() || (own.active == given.active && own.until < given.until))
+        {
             overrides::watch(tx, into.number, &name, &given)?;
             into.holdings.overrides.insert(name, given);
         }

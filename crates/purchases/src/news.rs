@@ -45,7 +45,7 @@ impl Notice {
 /// Nothing is said of a period until it has an owner. `standing` is the latest period's.
 ///
 /// What only Apple's history shows, and was over before `takeover_ms`, is an earlier system's business and no news.
-pub fn announce(history: &mut History, standing: &Standing, takeover_ms: i64) -> Vec<News> {
+pub fn announce(history: &mut History, standing: &Standing, takeover_ms: i64, holds_expiry: bool) -> Vec<News> {
     let (timeline, mut news) = (history.timeline(), Vec::new());
     let Standing { state, access_end_ms, .. } = *standing;
     let latest_renewal = timeline.last().and_then(|(_, latest)| history.renewal_for(latest)).cloned();
@@ -65,7 +65,7 @@ pub fn announce(history: &mut History, standing: &Standing, takeover_ms: i64) ->
             // An extension or a late grace period has brought it back, so it can expire again. A slow clock has not.
             period.announced.remove(&Notice::Expired);
         }
-        let has_ended = is_latest && matches!(state, State::BillingRetry | State::Expired);
+        let has_ended = is_latest && (is_old || !holds_expiry) && matches!(state, State::BillingRetry | State::Expired);
         if has_ended && !period.announced.contains(&Notice::Expired) {
             period.announced_end_ms = Some(access_end_ms);
         }

@@ -21,6 +21,9 @@ use crate::{
     view,
 };
 
+/// Long enough for a run to have read the pages that follow.
+const REPLAY_MS: i64 = 30_000;
+
 pub fn prefetch(tx: &mut Tx, transaction: &Transaction) {
     tx.want::<Purchase>(&purchase_id_of(transaction));
     tx.want::<Product>(&transaction.product_id);
@@ -48,6 +51,8 @@ pub struct Recording {
     pub apple_account: Option<i64>,
     /// An operator's, for the timeline.
     pub reason: Option<String>,
+    /// A later period may be on the next page, so an expiry is not told until the clock has looked again.
+    pub is_replaying: bool,
     news: Vec<News>,
 }
 
@@ -64,11 +69,17 @@ impl Recording {
         let mut stored = tx.get::<Purchase>(&id)?.unwrap_or_else(|| blank(id));
         stored.history.rename_customers(|number| customer::resolve(tx, number))?;
         let (history, apple_account) = (stored.history.0.clone(), stored.apple_account);
-        Ok(Self { rules: *rules, stored, history, apple_account, reason: None, news: Vec::new() })
+        Ok(Self { rules: *rules, stored, history, apple_account, reason: None, is_replaying: false, news: Vec::new() })
     }
 
     pub fn add(&mut self, tx: &mut Tx, transaction: &Transaction, source: Source) -> Result<(), Fault> {
         let id = purchase_id(&transaction.bundle_id, transaction.environment, &transaction.id);
+        if let Some(token) = transaction.app_account_token.as_ref().filter(|_| self.history.is_erased(transaction))
+            && AccountToken::load(tx, token)?.customer.is_some()
+        {
+            // It has been bound again, so it names someone again.
+            self.history.erased_tokens.remove(&crate::receipt::digest(&[token]));
+        }
         if self.history.add(transaction, source) && id != self.stored.id {
             tx.put(LaterTransaction { id, purchase: self.stored.id.clone() });
         }
@@ -123,7 +134,10 @@ impl Recording {
             return Ok(has_some);
         }
         // What was paid for is first granted to its buyer, as it would be had Apple's notification come first.
-        self.grant(tx)?;
+        // An anonymous owner has no token to show that a new payment was theirs, so that goes to whoever brings it.
+        if takes == Takes::Anyones {
+            self.grant(tx)?;
+        }
         let moved =
             self.history.periods.values_mut().filter(|it| it.owner.is_some_and(|owner| losers.contains(&owner)));
         moved.for_each(|period| period.claimed_by = Some(customer));
@@ -154,9 +168,12 @@ impl Recording {
         if let Some((key, latest)) = timeline.last() {
             let terms = catalogue::terms(tx, &latest.product_id)?.unwrap_or_default();
             let standing = access::standing(&self.history, &timeline, timeline.len() - 1, &terms, tx.now().ms());
-            self.news.extend(news::announce(&mut self.history, &standing, self.rules.takeover(tx).ms()));
+            let holds_expiry = self.is_replaying && is_subscription(latest) && standing.state == access::State::Expired;
+            self.news.extend(news::announce(&mut self.history, &standing, self.rules.takeover(tx).ms(), holds_expiry));
+            let is_held = holds_expiry && !self.history.periods[key].announced.contains(&news::Notice::Expired);
+            let changes_ms = if is_held { Some(tx.now().ms() + REPLAY_MS) } else { standing.changes_ms };
             owner = self.history.periods[key].owner;
-            changes_at = standing.changes_ms.filter(|_| owner.is_some()).map(Timestamp::from_ms);
+            changes_at = changes_ms.filter(|_| owner.is_some()).map(Timestamp::from_ms);
         }
         let awaits_product = credits::settle(tx, &mut self.history, &self.rules)?;
         let (id, history) = (self.stored.id.clone(), Json(self.history.clone()));

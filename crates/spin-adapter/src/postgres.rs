@@ -49,8 +49,17 @@ impl Sql for Postgres {
     fn execute(&self, statement: &str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>, Fault> {
         let parameters: Vec<_> = parameters.into_iter().map(to_spin).collect();
         self.ended.set(statement == "COMMIT");
-        let result = self.connection.query(&store::Postgres::spell(statement), &parameters).map_err(fault)?;
-        result.rows.into_iter().map(|row| row.into_iter().map(from_spin).collect()).collect()
+        let statement = store::Postgres::spell(statement);
+        if !statement.starts_with("SELECT") {
+            return self.connection.execute(&statement, &parameters).map(|_| Vec::new()).map_err(fault);
+        }
+        // Spin's `query` never returns if there are no rows, so then the join makes one with no number.
+        let numbered = format!("SELECT row_number() OVER (), asked.* FROM ({statement}) AS asked");
+        let never_empty =
+            format!("SELECT found.* FROM (SELECT) AS one LEFT JOIN ({numbered}) AS found ON true ORDER BY 1");
+        let rows = self.connection.query(&never_empty, &parameters).map_err(fault)?.rows.into_iter();
+        let found = rows.filter(|row| !matches!(row[0], DbValue::DbNull));
+        found.map(|row| row.into_iter().skip(1).map(from_spin).collect()).collect()
     }
 }
 
@@ -59,7 +68,7 @@ impl Drop for Postgres {
     fn drop(&mut self) {
         if !self.ended.get() {
             // If this fails, the connection is broken and the server rolls back.
-            let _ = self.connection.query("ROLLBACK", &[]);
+            let _ = self.connection.execute("ROLLBACK", &[]);
         }
     }
 }
@@ -93,13 +102,8 @@ fn fault(error: Error) -> Fault {
             Fault::Rejected(error.message)
         }
         Error::QueryFailed(QueryError::DbError(error)) => Fault::Storage(error.message),
-        // An error that comes while the rows are being read reaches us only as text.
+        // An error that comes while rows are being read reaches us only as text.
         Error::QueryFailed(QueryError::Text(text)) if text.contains(LOCK_NOT_AVAILABLE) => Fault::Busy,
-        Error::QueryFailed(QueryError::Text(text))
-            if ["E22", "E23", "EP0"].iter().any(|class| text.contains(&format!("SqlState({class}"))) =>
-        {
-            Fault::Rejected("PostgreSQL refused a row; its log says why".into())
-        }
         Error::ConnectionFailed(text) => {
             Fault::Storage(format!("cannot connect with `database_url`: {}", connection_fault(&text)))
         }

@@ -11,7 +11,9 @@ use serde_json::Value;
 pub const MAX_ROWS: u32 = 100_000;
 
 pub fn is_wanted(call: &Call) -> bool {
-    call.header_items("accept").any(|kind| kind.to_ascii_lowercase().starts_with("text/csv"))
+    call.header_items("accept")
+        .find(|kind| !kind.contains("*/*"))
+        .is_some_and(|first| first.to_ascii_lowercase().starts_with("text/csv"))
 }
 
 /// `columns` name fields of the page's items. A paged file gives its cursor in a header.

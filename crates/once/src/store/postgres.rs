@@ -28,6 +28,8 @@ impl Postgres {
 impl Dialect for Postgres {
     /// The pool takes a connection back as it is. If its last borrower trapped, our COMMIT would commit their half.
     fn prepare(&self, sql: &dyn Sql) -> Result<(), Fault> {
+        // A ROLLBACK with nothing to end would put a warning in the server's log for every request.
+        let _ = sql.execute("BEGIN", vec![]);
         sql.execute("ROLLBACK", vec![]).map(drop)
     }
 

@@ -96,7 +96,7 @@ async fn put(call: Call) -> Result<Reply, Stop> {
 }
 
 fn bind(tx: &mut Tx, id: &Id, given: Option<Uuid>, rules: &Rules) -> Result<Reply, Stop> {
-    let number = customer::find_or_create(tx, id)?;
+    let number = customer::adopt(tx, id)?;
     let mut customer: Customer = tx.require(&number)?;
     let token = given.map(|token| token.to_string()).or(customer.token.clone());
     let token = token.unwrap_or_else(|| tx.random_uuid().to_string());

@@ -22,6 +22,7 @@ use crate::settings::{Rules, ServerApi};
 const JOBS: usize = 16;
 /// About a minute at the default back-off.
 const MAX_FAILURES: i64 = 7;
+const MAX_RUN_MS: i64 = 3 * 86_400_000;
 
 #[derive(Serialize, Deserialize)]
 pub struct Advance {
@@ -76,6 +77,9 @@ impl Task for Advance {
                 }
             }
         }
+        if tx.now().ms_since(run.started_at) > MAX_RUN_MS {
+            run.fail("It did not end within three days. Apple may be limiting our calls.".into());
+        }
         refill(tx, &mut run)?;
         tx.put(run);
         Ok(Next::Again(due))
@@ -112,6 +116,9 @@ fn follow(tx: &mut Tx, run: &mut Run, mut job: Job, asked: &Asked, step: &Step) 
     let mut due = tx.now();
     let awaits_test = matches!(job.question, Question::TestStatus { .. });
     match answer {
+        Ok(found) if found.has_more && found.cursor == job.cursor => {
+            give_up(tx, run, &job, "unreadable_page", "Apple gives the same page again")
+        }
         Ok(found) if !awaits_test || !found.send_results.is_empty() => take(tx, run, job, found, &step.rules)?,
         Err(Failure::RateLimited { until_ms }) => {
             due = Timestamp::from_ms(*until_ms);
@@ -137,6 +144,8 @@ fn follow(tx: &mut Tx, run: &mut Run, mut job: Job, asked: &Asked, step: &Step) 
                 // It may be this one account. If it is an outage, the next ones fail as well.
                 run.work.given_up += 1;
                 give_up(tx, run, &job, "unanswered", cause);
+            } else if job.places[0].environment == Environment::Sandbox {
+                give_up(tx, run, &job, "unanswered", &format!("Apple's sandbox did not answer: {cause}"));
             } else {
                 run.fail(format!("Apple did not answer in {MAX_FAILURES} tries: {cause}."));
             }
@@ -168,7 +177,13 @@ fn try_elsewhere(tx: &mut Tx, run: &mut Run, mut job: Job) {
     if !job.places.is_empty() {
         run.work.jobs.push(Job { cursor: None, ..job });
     } else if job.was_let_in {
-        give_up(tx, run, &job, "unknown_to_apple", "Apple knows no such id in either environment");
+        give_up(
+            tx,
+            run,
+            &job,
+            "unknown_to_apple",
+            "Apple knows no such id, or answers 401 in the environment that has it",
+        );
     } else if !(is_feed && place.environment == Environment::Production) {
         let settings = "`apple_issuer_id`, `apple_key_id` and `apple_private_key`";
         run.fail(format!("Apple answered 401 for {}. Check {settings}.", place.bundle_id));

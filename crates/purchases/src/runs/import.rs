@@ -91,7 +91,7 @@ pub fn clear_rows(tx: &mut Tx, run: &mut Run) -> Result<(), Stop> {
 }
 
 fn customer_of(tx: &mut Tx, row: &roster::Row) -> Result<CustomerNumber, Fault> {
-    customer::find_or_create(tx, &Id::try_from(row.customer_id.clone()).map_err(Fault::Unreadable)?)
+    customer::adopt(tx, &Id::try_from(row.customer_id.clone()).map_err(Fault::Unreadable)?)
 }
 
 fn open_balance(tx: &mut Tx, number: CustomerNumber, asset: &str, units: i64) -> Result<Option<Finding>, Stop> {

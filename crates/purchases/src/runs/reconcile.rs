@@ -91,7 +91,8 @@ pub fn next_unwalked(tx: &mut Tx, run: &mut Run, after: &String, room: i64) -> R
 pub fn take_notifications(tx: &mut Tx, run: &mut Run, mut job: Job, found: &Found, rules: &Rules) -> Result<(), Stop> {
     found.notifications.iter().for_each(|notification| notification::prefetch(tx, notification));
     for notification in &found.notifications {
-        if let Some(recording) = notification::take(tx, notification, Source::History, rules)? {
+        if let Some(mut recording) = notification::take(tx, notification, Source::History, rules)? {
+            recording.is_replaying = true;
             job.skipped |= compare::save(tx, run, recording)?.is_none();
         }
     }
@@ -127,6 +128,7 @@ pub fn take_history(tx: &mut Tx, run: &mut Run, mut job: Job, found: &Found, rul
     let stored = tx.get::<AppleAccount>(&account.number)?;
     run.work.checked += i64::from(stored.is_none() && importer.is_none());
     for (mut recording, transactions) in purchases {
+        recording.is_replaying = found.has_more;
         recording.apple_account.get_or_insert(account.number);
         if let Some(importer) = importer {
             import::claim(tx, run, &mut recording, &transactions, importer)?;

@@ -51,7 +51,24 @@ impl postgres::HostConnection for Guest {
         parameters: Vec<ParameterValue>,
     ) -> wasmtime::Result<Result<RowSet, Error>> {
         let Connection(client) = self.table.get(&connection)?;
-        Ok(query(client, &statement, parameters).await)
+        let result = query(client, &statement, parameters).await;
+        if result.as_ref().is_ok_and(|found| found.rows.is_empty()) {
+            wasmtime::bail!("on Spin, `query` never returns for a result with no rows");
+        }
+        Ok(result)
+    }
+
+    async fn execute(
+        &mut self,
+        connection: Resource<Connection>,
+        statement: String,
+        parameters: Vec<ParameterValue>,
+    ) -> wasmtime::Result<Result<u64, Error>> {
+        let Connection(client) = self.table.get(&connection)?;
+        Ok(match parameters.into_iter().map(values::parameter).collect::<Result<Vec<_>, _>>() {
+            Ok(parameters) => client.execute_raw(statement.as_str(), parameters).await.map_err(query_failed),
+            Err(cause) => Err(Error::BadParameter(cause)),
+        })
     }
 
     async fn drop(&mut self, connection: Resource<Connection>) -> wasmtime::Result<()> {
@@ -99,7 +116,6 @@ async fn read(stream: RowStream) -> Result<RowSet, String> {
     let mut result = RowSet { columns: Vec::new(), rows: Vec::new() };
     let mut result_bytes = size_of::<RowSet>();
     while let Some(row) = stream.try_next().await.map_err(|failure| flatten(query_failed(failure)))? {
-        // Spin takes the columns from the first row, so an empty result has none.
         if result.rows.is_empty() {
             result.columns = row.columns().iter().map(values::column).collect();
         }

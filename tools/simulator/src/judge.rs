@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     history::{Delivery, History, Moment, Step},
-    message::Reply,
+    message::{ANSWER, Reply},
     model::{Model, Turn},
     pattern::Names,
 };
@@ -149,6 +149,13 @@ impl Judge<'_> {
             return Err(format!("no order of the requests accounts for this reply{}", self.explain(number)));
         }
         self.expected.remove(&number);
+        // A story that still waits for an answer that will never come again must fail in the end. Dropping it now
+        // keeps each answer that leaves no event from doubling the stories.
+        let (request, later) = (&self.history.deliveries[number].request, &self.history.deliveries[number + 1..]);
+        let is_last = request.method == ANSWER && later.iter().all(|later| later.request.body != request.body);
+        if is_last && left.iter().any(|story| !story.model.can_receive(request)) {
+            left.retain(|story| !story.model.can_receive(request));
+        }
         Ok(left)
     }
 

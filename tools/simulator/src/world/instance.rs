@@ -24,6 +24,8 @@ pub struct Instance {
     pub name: String,
     /// How often storage has failed it. Nothing else excuses a 503.
     pub storage_faults: Cell<usize>,
+    /// How many it is serving.
+    pub requests: Cell<usize>,
     crashed: Cell<bool>,
 }
 
@@ -37,6 +39,7 @@ impl Instance {
             number,
             name,
             storage_faults: Cell::new(0),
+            requests: Cell::new(0),
             crashed: Cell::new(false),
         });
         Running { node: Node::new(Rc::new(Ports(instance.clone())), app::MIGRATIONS), instance }

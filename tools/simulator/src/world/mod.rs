@@ -29,6 +29,8 @@ pub const START_MS: i64 = 1_893_456_000_000;
 /// Far more than any sound run takes, so that a livelock is reported.
 const MAX_STEPS: usize = 3_000_000;
 const MAX_ELAPSED_MS: i64 = 3_600_000;
+/// The judge tries every order of the requests that may share a commit, so they must be few.
+const REQUESTS_AN_INSTANCE: usize = 6;
 
 /// The choices that hold for a whole run.
 #[derive(Clone, Copy, Debug)]
@@ -151,11 +153,16 @@ impl World {
         drop((self.running.take(), self.observer.take(), self.questions.0.take()));
     }
 
-    /// Any instance of the component, started if need be. Like Spin, it mostly passes over one that is stuck.
+    /// Any instance of the component. Like Spin, it mostly passes over one that is stuck, and starts another if the one
+    /// that it picks is full.
     fn instance_of(self: &Rc<Self>, component: &'static str) -> Running {
+        let at = |place| {
+            let mut running = self.running.borrow_mut();
+            running.entry((component, place)).or_insert_with(|| Instance::start(self, component)).clone()
+        };
         let pick = || {
-            let place = (component, self.random.below(self.setup.instances_a_component));
-            self.running.borrow_mut().entry(place).or_insert_with(|| Instance::start(self, component)).clone()
+            let mut candidates = (self.random.below(self.setup.instances_a_component)..).map(at);
+            candidates.find(|it| it.instance.requests.get() < REQUESTS_AN_INSTANCE).expect("a new instance has room")
         };
         (0..3).map(|_| pick()).find(|it| !self.executor.is_paused(it.instance.number)).unwrap_or_else(pick)
     }

@@ -110,9 +110,11 @@ fn deliver(world: &Rc<World>, request: Rc<Request>) -> oneshot::Receiver<(usize,
     let (component, routes) = component_for(request.path());
     let (Running { instance, node }, (sender, receiver)) = (world.instance_of(component), oneshot::channel());
     let in_flight = InFlight::begin(world, instance.number, request.clone());
+    instance.requests.update(|count| count + 1);
     world.executor.spawn(Some(instance.number), async move {
         let (in_flight, faults_before) = (in_flight, instance.storage_faults.get());
         let reply = Rc::new(Reply::from_http(&serve(&node, routes, request.to_http()).await));
+        instance.requests.update(|count| count - 1);
         let (world, number) = (&instance.world, in_flight.number);
         if !reply.is_definite() && instance.storage_faults.get() == faults_before {
             world.violate(format!("#{number} met no fault, and yet got {reply}"));

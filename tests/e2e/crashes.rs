@@ -102,6 +102,10 @@ fn racing_clients_that_resend_leave_exactly_the_acknowledged_transfers_and_whole
                 sent.lock().unwrap().insert(key.clone(), (body.clone(), None));
                 for _ in 0..if turn % 3 == 0 { 2 } else { 1 } {
                     let Ok(answer) = app.key(&key).post("/v1/transfers", &body) else { return };
+                    // On a starved machine the lock can be out of reach. That is no answer, and is retried at the end.
+                    if answer.json["code"] == "storage_busy" {
+                        continue;
+                    }
                     let reply = (answer.status, answer.text);
                     assert!([201, 422].contains(&reply.0), "{reply:?}");
                     assert_eq!(*sent.lock().unwrap().get_mut(&key).unwrap().1.get_or_insert(reply.clone()), reply);

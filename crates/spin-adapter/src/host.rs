@@ -1,7 +1,7 @@
 //! The clock, randomness, settings and log of a Spin instance.
 
 use std::{
-    cell::{OnceCell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::BTreeMap,
     rc::Rc,
     time::{SystemTime, UNIX_EPOCH},
@@ -19,6 +19,7 @@ use crate::{bindings::wasi::config, http_io, log::Log, postgres::Postgres, sqlit
 pub struct Spin {
     tokens: Rc<KeyValue>,
     database_url: OnceCell<String>,
+    refused_since: Cell<Option<Timestamp>>,
     /// Fetched in bulk, since each call to the host has a price.
     entropy: RefCell<Vec<u64>>,
     log: Log,
@@ -68,7 +69,12 @@ impl Host for Spin {
             self.database_url.get_or_init(|| url.trim().into());
         }
         match self.database_url.get().filter(|url| !url.is_empty()) {
-            Some(url) => Ok(Box::new(Postgres::open(url, self.tokens.clone(), self.now())?)),
+            Some(url) => {
+                let now = self.now();
+                let since = self.refused_since.take().unwrap_or(now);
+                let opened = Postgres::open(url, self.tokens.clone(), now, now.ms_since(since));
+                Ok(Box::new(opened.inspect_err(|_| self.refused_since.set(Some(since)))?))
+            }
             None => Ok(Box::new(Sqlite::open()?)),
         }
     }

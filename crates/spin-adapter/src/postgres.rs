@@ -13,6 +13,8 @@ use crate::bindings::spin::postgres::postgres::{Connection, DbValue, Error, Para
 /// Each component has a pool that grows to 64 and never shrinks, and PostgreSQL takes 100 connections by default. So
 /// a node borrows only this many at once. One writer works at a time, so more would gain little.
 const BORROWED_AT_ONCE: i64 = 8;
+/// Up to as many again are kept for those who have waited, one more for each such span, so that no one starves.
+const WAIT_A_PLACE_MS: i64 = 50;
 /// A place that a trap fails to give back is forgotten after this long.
 const PLACE_LIFE_MS: i64 = 2_000;
 
@@ -32,9 +34,10 @@ impl Drop for Place {
 }
 
 impl Postgres {
-    pub fn open(url: &str, tokens: Rc<dyn Tokens>, now: Timestamp) -> Result<Self, Fault> {
+    pub fn open(url: &str, tokens: Rc<dyn Tokens>, now: Timestamp, waited_ms: i64) -> Result<Self, Fault> {
+        let places = BORROWED_AT_ONCE + (waited_ms / WAIT_A_PLACE_MS).min(BORROWED_AT_ONCE);
         let place = Place(tokens, once::commit::counter_name("connections", now, PLACE_LIFE_MS));
-        if place.0.increment(&place.1, 1).is_some_and(|borrowed| borrowed > BORROWED_AT_ONCE) {
+        if place.0.increment(&place.1, 1).is_some_and(|borrowed| borrowed > places) {
             return Err(Fault::Busy);
         }
         Ok(Self { connection: Connection::open(url).map_err(fault)?, ended: Cell::new(false), _place: place })

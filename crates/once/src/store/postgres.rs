@@ -13,7 +13,7 @@ const WRITE_LOCK: i64 = 0x6f6e_6365_7761_7264;
 /// They end with the transaction, so they also hold behind a pooler. A transaction that a dead instance left open is
 /// cut off soon, since it may hold the write lock. Commits are synced even where the server's default is not to.
 const SETTINGS: &str = "set_config('idle_in_transaction_session_timeout', '10s', true), \
-    set_config('lock_timeout', '250ms', true), set_config('statement_timeout', '60s', true), set_config('jit', 'off', true), \
+    set_config('lock_timeout', '1s', true), set_config('statement_timeout', '60s', true), set_config('jit', 'off', true), \
     set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)";
 
 pub struct Postgres;

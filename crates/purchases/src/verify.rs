@@ -8,8 +8,8 @@ use once::{Node, Problem, Stop, Tx};
 
 use crate::settings::Apple;
 
-/// Anyone can post to the webhook. Apple's own chain is known after its first use, so this limit does not meet it.
-const NEW_CHAINS_A_SECOND: i64 = 20;
+/// Anyone can post to the webhook. Only chains that fail are counted, since many instances may meet Apple's at once.
+const BAD_CHAINS_A_SECOND: i64 = 20;
 
 once::row! {
     struct TrustedChain in "apple_chains" {
@@ -30,6 +30,19 @@ struct StoredChains<'a> {
     node: &'a Node,
     cache: Rc<ChainCache>,
     rate_limited: bool,
+    /// An unknown chain has been let through, and has not passed.
+    on_trial: bool,
+}
+
+impl<'a> StoredChains<'a> {
+    fn new(node: &'a Node, rate_limited: bool) -> Self {
+        Self { node, cache: node.state(), rate_limited, on_trial: false }
+    }
+}
+
+/// Adds to this second's count, and returns it.
+fn count_bad_chains(node: &Node, more: i64) -> i64 {
+    node.host.tokens().increment(&once::commit::counter_name("bad-chains", node.now(), 1_000), more).unwrap_or(0)
 }
 
 impl Chains for StoredChains<'_> {
@@ -44,10 +57,15 @@ impl Chains for StoredChains<'_> {
     }
 
     fn admit_unknown(&mut self) -> bool {
-        !self.rate_limited || self.node.within_rate("new-chains", NEW_CHAINS_A_SECOND, 1_000)
+        if !self.rate_limited {
+            return true;
+        }
+        self.on_trial = count_bad_chains(self.node, 0) < BAD_CHAINS_A_SECOND;
+        self.on_trial
     }
 
     fn learn(&mut self, Chain { fingerprint, leaf_key, not_before_ms, not_after_ms }: Chain) {
+        self.on_trial = false;
         let chain = TrustedChain { fingerprint, leaf_key, not_before_ms, not_after_ms };
         self.cache.known.borrow_mut().insert(chain.fingerprint.clone(), chain.clone());
         self.cache.unsaved.borrow_mut().push(chain);
@@ -55,21 +73,24 @@ impl Chains for StoredChains<'_> {
 }
 
 pub async fn transaction(node: &Rc<Node>, jws: &str) -> Result<Signed<Transaction>, Stop> {
-    let mut chains = StoredChains { node, cache: node.state(), rate_limited: false };
+    let mut chains = StoredChains::new(node, false);
     let verified = node.configured::<Apple>()?.verifier.transaction(jws.trim(), node.now().ms(), &mut chains);
     accept(node, verified).await
 }
 
 pub async fn renewal(node: &Rc<Node>, jws: &str) -> Result<Signed<Renewal>, Stop> {
-    let mut chains = StoredChains { node, cache: node.state(), rate_limited: false };
+    let mut chains = StoredChains::new(node, false);
     let verified = node.configured::<Apple>()?.verifier.renewal(jws, node.now().ms(), &mut chains);
     accept(node, verified).await
 }
 
 /// `from_anyone` if it came through the open webhook.
 pub async fn notification(node: &Rc<Node>, jws: &str, from_anyone: bool) -> Result<Notification, Stop> {
-    let mut chains = StoredChains { node, cache: node.state(), rate_limited: from_anyone };
+    let mut chains = StoredChains::new(node, from_anyone);
     let verified = node.configured::<Apple>()?.verifier.notification(jws.trim(), node.now().ms(), &mut chains);
+    if chains.on_trial {
+        count_bad_chains(node, 1);
+    }
     accept(node, verified).await
 }
 

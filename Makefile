@@ -45,7 +45,8 @@ build: components tools $(ONCEWARD_HOST)
 
 toolchain:
 	@env rustup --version >/dev/null 2>&1 || { echo "Install rustup first: https://rustup.rs"; exit 1; }
-	@env rustup target list --installed 2>/dev/null | grep -q wasm32-wasip2 || env rustup toolchain install --no-self-update
+	@env rustup target list --installed 2>/dev/null | grep -q wasm32-wasip2 \
+		|| env rustup target add wasm32-wasip2 || env rustup toolchain install --no-self-update
 
 components: toolchain
 	@echo "==> Building the components"

@@ -28,6 +28,11 @@ pub struct Postgres {
 impl Postgres {
     /// `None` if it is not installed where Debian puts it.
     pub fn start() -> anyhow::Result<Option<Self>> {
+        Self::start_with(&[])
+    }
+
+    /// Each setting is `name=value`, such as `max_prepared_transactions=100`.
+    pub fn start_with(settings: &[&str]) -> anyhow::Result<Option<Self>> {
         let Some(programs) = newest_programs() else { return Ok(None) };
         let owner = Owner::find()?;
         let folder = owner.folder()?;
@@ -39,6 +44,7 @@ impl Postgres {
         let mut command = owner.command(Path::new("/bin/sh"), folder.path());
         command.args(["-c", WATCHER, "sh"]).arg(programs.join("postgres"));
         command.args(["-D", "data", "-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-N", "1000"]);
+        command.args(settings.iter().flat_map(|setting| ["-c", setting]));
         command.process_group(0).stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log);
         let server = command.spawn().context("cannot start PostgreSQL")?;
         let mut postgres = Self { programs, port, databases: AtomicU32::new(0), server, folder };

@@ -6,6 +6,7 @@
 mod apple;
 mod clock;
 mod loopback;
+pub mod participants;
 
 pub use apple::{
     APP_APPLE_ID, ApiReply, ApiRequest, AppStore, BUNDLE_ID, Behaviour, Flaw, SHARED_SECRET, ServerApi, Signer,

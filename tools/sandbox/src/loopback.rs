@@ -55,6 +55,17 @@ impl Drop for Server {
     }
 }
 
+/// A client for `url`, which must be on this machine.
+pub(crate) fn client_for(url: &str) -> anyhow::Result<(Uri, ureq::Agent)> {
+    let url: Uri = url.parse().with_context(|| format!("reading the URL {url}"))?;
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+    ensure!(is_local && url.scheme_str() == Some("http"), "{url} is not an http URL on loopback");
+    // A proxy or a redirect could lead off the machine.
+    let config = ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
+    Ok((url, config.timeout_global(Some(CALL_TIMEOUT)).build().into()))
+}
+
 /// A URL on this machine that takes JSON.
 #[derive(Clone)]
 pub(crate) struct Webhook {
@@ -64,13 +75,7 @@ pub(crate) struct Webhook {
 
 impl Webhook {
     pub fn new(url: &str) -> anyhow::Result<Self> {
-        let url: Uri = url.parse().with_context(|| format!("reading the URL {url}"))?;
-        let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        ensure!(is_local && url.scheme_str() == Some("http"), "{url} is not an http URL on loopback");
-        // A proxy or a redirect could lead off the machine.
-        let config = ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
-        Ok(Self { url, agent: config.timeout_global(Some(CALL_TIMEOUT)).build().into() })
+        client_for(url).map(|(url, agent)| Self { url, agent })
     }
 
     /// The HTTP status, or 0 if no answer came.

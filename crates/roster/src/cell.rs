@@ -1,5 +1,7 @@
 //! Reads one trimmed cell. An error gives the cause and the remedy; the caller adds the place.
 
+use sheet::{formula_text, is_digits, is_leading_group, is_scientific, shown, ungrouped};
+
 /// The largest whole number that every JSON reader keeps exact.
 const MAX_BALANCE: i64 = (1 << 53) - 1;
 /// Each row copies its assets' names, so their length must be bounded.
@@ -72,50 +74,6 @@ pub fn balance(cell: &str) -> Result<i64, String> {
         Ok(units) if units <= MAX_BALANCE => Ok(sign * units),
         _ => refuse(&format!("is out of range; write a balance within ±{MAX_BALANCE}")),
     }
-}
-
-/// Whether two cells could be the halves of a number such as `1,500`.
-pub fn could_be_one_number(left: &str, right: &str) -> bool {
-    let group = right.split('.').next().unwrap_or_default();
-    is_leading_group(left.trim_start_matches(['-', '−', '+'])) && group.len() == 3 && is_digits(group)
-}
-
-/// A cell as a message quotes it: escaped, and cut short.
-pub fn shown(cell: &str) -> String {
-    match cell.char_indices().nth(60) {
-        Some((end, _)) => format!("{:?}…", &cell[..end]),
-        None => format!("{cell:?}"),
-    }
-}
-
-fn ungrouped(whole: &str) -> Option<String> {
-    let Some(mark) = whole.chars().find(|c| !c.is_ascii_digit()) else {
-        return is_digits(whole).then(|| whole.to_owned());
-    };
-    let mut groups = whole.split(mark);
-    let regular = groups.next().is_some_and(is_leading_group) && groups.all(|g| g.len() == 3 && is_digits(g));
-    (regular && ".,'’ \u{a0}\u{202f}".contains(mark)).then(|| whole.replace(mark, ""))
-}
-
-fn is_leading_group(text: &str) -> bool {
-    text.len() <= 3 && is_digits(text) && !text.starts_with('0')
-}
-
-fn is_digits(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit())
-}
-
-/// A bare `12e34` is left alone, since it may be a hexadecimal customer id.
-fn is_scientific(text: &str) -> bool {
-    text.split_once(['E', 'e']).is_some_and(|(mantissa, exponent)| {
-        (exponent.starts_with('+') || mantissa.contains(['.', ',']))
-            && is_digits(&mantissa.replacen(['.', ','], "", 1))
-            && is_digits(exponent.trim_start_matches('+'))
-    })
-}
-
-fn formula_text(cell: &str) -> Option<&str> {
-    cell.strip_prefix("=\"")?.strip_suffix('"').map(str::trim)
 }
 
 fn rounded(cell: &str) -> String {

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use sheet::shown;
+
 use crate::{
-    cell::shown,
     header::{Column, Header},
     row::Entry,
 };

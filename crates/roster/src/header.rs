@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::{
-    cell::{self, shown},
-    records::{Record, trim},
-};
+use sheet::{Record, Start, key, shown, trim};
+
+use crate::cell;
 
 pub const MISSING: &str = "line 1: found no header with a customer_id column and another beside it; save the file as \
                            \"CSV UTF-8\" with a header such as customer_id,transaction_id,balance:coins";
@@ -20,29 +19,16 @@ pub enum Column {
     Ignored,
 }
 
-pub struct Start {
-    pub offset: usize,
-    pub line: u32,
-    pub delimiter: char,
-}
-
-/// The delimiter is the one that sets the header's names apart, so a `sep=` line is just one more title.
 pub fn find(text: &str) -> Option<Start> {
     let mut incomplete = None;
-    let mut offset = 0;
-    for (names, line) in text.split_inclusive('\n').zip(1..=u32::MAX) {
-        // Tab is last because it also serves as padding.
-        for delimiter in [',', ';', '|', '\t'] {
-            let columns = || names.split(delimiter).map(meaning);
-            if names.contains(delimiter) && columns().any(|column| column == Column::Customer) {
-                let start = Start { offset, line, delimiter };
-                if columns().any(|column| !matches!(column, Column::Customer | Column::Ignored)) {
-                    return Some(start);
-                }
-                incomplete.get_or_insert(start);
+    for (start, names) in sheet::possible_headers(text) {
+        let columns = || names.split(start.delimiter).map(meaning);
+        if columns().any(|column| column == Column::Customer) {
+            if columns().any(|column| !matches!(column, Column::Customer | Column::Ignored)) {
+                return Some(start);
             }
+            incomplete.get_or_insert(start);
         }
-        offset += names.len();
     }
     incomplete
 }
@@ -67,8 +53,7 @@ impl Header {
     }
 
     pub fn fault(&self, line: u32, index: usize, cause: &str) -> String {
-        let name = self.names.get(index).map(|name| format!(" ({})", shown(name))).unwrap_or_default();
-        format!("line {line}, column {}{name}: {cause}", index + 1)
+        sheet::fault(&self.names, line, index, cause)
     }
 
     pub fn position(&self, wanted: &Column) -> Option<usize> {
@@ -123,11 +108,6 @@ fn meaning(name: &str) -> Column {
         "balance" | "openingbalance" => Column::Balance,
         _ => Column::Ignored,
     }
-}
-
-fn key(name: &str) -> String {
-    let kept = trim(name).chars().filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-' | '.' | '"'));
-    kept.flat_map(char::to_lowercase).collect()
 }
 
 /// Ignoring a misspelt balance would drop every customer's holding without a word.

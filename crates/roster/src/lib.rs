@@ -7,7 +7,6 @@
 mod cell;
 mod conflicts;
 mod header;
-mod records;
 mod row;
 #[cfg(test)]
 mod tests;
@@ -31,15 +30,15 @@ pub struct Row {
 /// The file's rows in order, or a message for the operator about its first fault.
 pub fn read(file: &[u8], max_rows: usize) -> Result<Vec<Row>, String> {
     let (text, _, damaged) = encoding_rs::UTF_8.decode(file);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let text = sheet::unify_line_ends(&text);
     let start = header::find(&text);
     if damaged {
         return Err(bad_encoding(&text, start.map_or(',', |start| start.delimiter)));
     }
     let start = start.ok_or(header::MISSING)?;
     let (title, table) = text.split_at(start.offset);
-    let table = records::tidy(table, start.delimiter, start.line)?;
-    let mut records = records::split(&table, start.delimiter, start.line);
+    let table = sheet::tidy(table, start.delimiter, start.line)?;
+    let mut records = sheet::split(&table, start.delimiter, start.line);
     let header = Header::parse(&records.next().ok_or(header::MISSING)??, start.delimiter)?;
     row::check_title(title, &header)?;
 

@@ -1,9 +1,10 @@
 //! Reads one record by the header's columns.
 
+use sheet::{Record, trim};
+
 use crate::{
     Row, cell,
     header::{Column, Header},
-    records::{Record, trim},
 };
 
 /// A row that still has its zero balances, because a zero can contradict another row.
@@ -110,7 +111,7 @@ fn check_shape(Record { line, cells }: &Record, header: &Header) -> Result<(), S
             && header.delimiter == ','
             && matches!(column, Column::Balance | Column::BalanceOf(_))
             && index + 1 < named
-            && cell::could_be_one_number(text, &cells[index + 1])
+            && sheet::could_be_one_number(text, &cells[index + 1])
         {
             return refuse(
                 index,

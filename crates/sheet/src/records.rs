@@ -1,5 +1,7 @@
 //! Splits text, whose lines end in `\n`, into records that know their line.
 
+use crate::trim;
+
 pub struct Record {
     pub line: u32,
     pub cells: Vec<String>,
@@ -11,6 +13,10 @@ enum Quoting {
     Open,
     JustClosed,
     Closed,
+}
+
+pub fn unify_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// Drops the padding before cells and checks their quotes. The `csv` crate does neither: it takes a padded quote for
@@ -69,9 +75,4 @@ pub fn split(text: &str, delimiter: char, first_line: u32) -> impl Iterator<Item
         let cells: Vec<_> = record.iter().map(|cell| trim(cell).to_owned()).collect();
         cells.iter().any(|cell| !cell.is_empty()).then_some(Ok(Record { line, cells }))
     })
-}
-
-/// Pasted text brings zero-width marks, which would make one customer two.
-pub fn trim(cell: &str) -> &str {
-    cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{200e}' | '\u{200f}'))
 }

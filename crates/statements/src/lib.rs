@@ -1,0 +1,67 @@
+//! Reads a bank statement, CSV or camt.053, into lines.
+//!
+//! Amounts are exact and never rounded. A file that is ambiguous or damaged is refused whole, with the place, the cause
+//! and what to do.
+
+use jiff::civil::Date;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What a file may leave unsaid. Messages call these by their field names.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Options {
+    /// The currency or asset of rows that name none.
+    pub asset: Option<String>,
+    /// The account of rows that name none.
+    pub account: Option<String>,
+    /// Decimal places of the smallest unit, for an asset that is not an ISO 4217 currency.
+    pub decimals: Option<u32>,
+    /// The decimal mark of a CSV file whose amounts do not show it.
+    pub decimal_mark: Option<DecimalMark>,
+    /// The order of day and month in a CSV file whose dates do not show it.
+    pub date_order: Option<DateOrder>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+/// One booked movement of money.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Line {
+    /// The line of a CSV file, or the entry's ordinal in a camt file, from 1. The lines of a batch share theirs.
+    pub place: u64,
+    pub account: Option<String>,
+    pub booked_on: Date,
+    /// In the asset's smallest unit. Money into the account is positive.
+    pub amount: i64,
+    pub asset: String,
+    /// Every reference and remittance field, joined by spaces.
+    pub text: String,
+    /// The bank marks it as a reversal or a return.
+    pub returned: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Statement {
+    pub lines: Vec<Line>,
+    /// The first and last day, only if the file states them.
+    pub period: Option<(Date, Date)>,
+    /// What an operator should know: balances that do not add up, and entries that were left out.
+    pub notes: Vec<String>,
+}
+
+/// The file's lines in order, or a message for the operator about its first fault.
+pub fn read(_bytes: &[u8], _options: &Options) -> Result<Statement, String> {
+    Err("no statement format can be read yet".into())
+}

@@ -77,7 +77,7 @@ fn erasing_leaves_no_trace_of_the_name_while_the_books_balance() {
     let spend = || world.app.key("spend").post("/v1/transfers", &pay(&format!("customer:{NAME}:coins"), "shop", 30));
     expect(spend(), 201);
     expect(world.app.post(&format!("/v1/customers/{NAME}/merge"), &json!({"from": format!("{NAME}-phone")})), 200);
-    let grant = json!({"active": true, "until": "2001-01-01T00:00:00Z", "reason": format!("{NAME} rang")});
+    let grant = json!({"active": true, "until": "2101-01-01T00:00:00Z", "reason": format!("{NAME} rang")});
     expect(world.admin.put(&format!("/v1/admin/customers/{NAME}/entitlements/pro"), &grant), 200);
 
     let moved = edited(&purchase::non_consumable("lifetime"), json!({"appAccountToken": token}));

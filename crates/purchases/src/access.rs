@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use appstore::{Environment, ProductKind, Transaction};
+use appstore::{Environment, Transaction};
 use once::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::{
     catalogue::{Catalogue, Terms},
     customer::CustomerNumber,
-    history::{History, is_subscription},
+    history::{History, Timeline, is_subscription},
 };
 
 const DAY_MS: i64 = 86_400_000;
@@ -98,13 +98,7 @@ pub struct Standing {
 }
 
 /// How one period of a timeline stands.
-pub fn standing(
-    history: &History,
-    timeline: &[(String, Transaction)],
-    index: usize,
-    terms: &Terms,
-    now_ms: i64,
-) -> Standing {
+pub fn standing(history: &History, timeline: &Timeline, index: usize, terms: &Terms, now_ms: i64) -> Standing {
     let (period, next) = (&timeline[index].1, timeline.get(index + 1));
     // Renewal info from before the period began tells of an earlier period's billing.
     let billing = history
@@ -119,8 +113,7 @@ pub fn standing(
         billing.filter(|billing| billing.in_billing_retry).map_or(0, |_| paid_end_ms.saturating_add(BILLING_RETRY_MS));
     let (state, end_ms, changes_ms) = match now_ms {
         _ if period.revoked_ms.is_some() => (State::Revoked, paid_end_ms, NEVER),
-        // A pack of credits gives no access, so it has none to lose.
-        _ if period.kind == ProductKind::Consumable && terms.entitlements.is_empty() => (State::Active, NEVER, NEVER),
+        _ if terms.make_a_pack_of(period) => (State::Active, NEVER, NEVER),
         now_ms if now_ms < paid_end_ms => (State::Active, paid_end_ms, paid_end_ms),
         now_ms if now_ms < grace_end_ms => (State::GracePeriod, grace_end_ms, grace_end_ms),
         now_ms if now_ms < retry_end_ms => (State::BillingRetry, paid_end_ms, retry_end_ms),
@@ -136,7 +129,7 @@ pub fn standing(
 
 fn grant(
     history: &History,
-    timeline: &[(String, Transaction)],
+    timeline: &Timeline,
     index: usize,
     terms: &Terms,
     next_gives_it: bool,

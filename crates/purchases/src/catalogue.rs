@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use appstore::{ProductKind, Transaction};
 use ledger::{Amount, Asset};
 use once::{Fault, Id, Json, Tx};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::history::is_subscription;
 
 once::row! {
     pub struct Product in "products" {
@@ -30,6 +33,21 @@ pub struct Terms {
     /// For a non-renewing subscription: how long a purchase lasts. Without it a one-time purchase never ends.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration_days: Option<u16>,
+}
+
+impl Terms {
+    /// A pack is used up as it is bought: it gives no access, and so has none to lose.
+    pub fn make_a_pack_of(&self, purchase: &Transaction) -> bool {
+        let is_consumable = match purchase.kind {
+            ProductKind::Consumable => true,
+            // A legacy receipt does not say, so the terms do.
+            ProductKind::Unknown => {
+                !is_subscription(purchase) && !self.credits.is_empty() && self.duration_days.is_none()
+            }
+            _ => false,
+        };
+        is_consumable && self.entitlements.is_empty()
+    }
 }
 
 pub type Catalogue = BTreeMap<String, Terms>;

@@ -1,5 +1,7 @@
 //! Keeps the ledger in step with a purchase: credits once it has an owner, and takes back the refunded share.
 
+use std::collections::BTreeSet;
+
 use appstore::{Environment, ProductKind, Transaction};
 use ledger::{AccountId, Amount, Asset, Authority, Move, Posting};
 use once::{Fault, Problem, Stop, Tx};
@@ -8,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     catalogue::{self, Terms},
     customer::{Customer, CustomerNumber},
-    history::{History, WHOLE, is_subscription, revoked_share},
+    history::{History, Timeline, WHOLE, is_subscription, revoked_share},
     settings::Rules,
 };
 
@@ -31,30 +33,35 @@ impl Credited {
     }
 }
 
-/// Returns a product that must be defined before the purchase can be credited.
-pub fn settle(tx: &mut Tx, history: &mut History, rules: &Rules) -> Result<Option<String>, Stop> {
+/// Returns a product that must be defined before the purchase can be credited. The periods in `withheld` wait too.
+pub fn settle(
+    tx: &mut Tx,
+    history: &mut History,
+    timeline: &Timeline,
+    withheld: &BTreeSet<&String>,
+    rules: &Rules,
+) -> Result<Option<String>, Stop> {
     let mut undefined = None;
-    for (key, transaction) in history.timeline() {
-        let Some(period) = history.periods.get_mut(&key) else { continue };
+    for (key, transaction) in timeline {
+        let Some(period) = history.periods.get_mut(key) else { continue };
         let grace_ms = if period.seen_live && rules.credits_since.is_none() { FIRST_START_GRACE_MS } else { 0 };
         if let (None, Some(customer)) = (&period.credited, period.owner)
+            && !withheld.contains(key)
             && transaction.purchased_ms >= rules.takeover(tx).ms() - grace_ms
         {
             let Some(terms) = catalogue::terms(tx, &transaction.product_id)? else {
-                undefined = Some(transaction.product_id);
+                undefined = Some(transaction.product_id.clone());
                 continue;
             };
-            let credited = Credited { customer, amounts: amounts(&transaction, &terms)?, revoked_share: 0 };
-            transfer(tx, &transaction, &credited, |amount| amount)?;
+            let credited = Credited { customer, amounts: amounts(transaction, &terms)?, revoked_share: 0 };
+            transfer(tx, transaction, &credited, |amount| amount)?;
             period.credited = Some(credited);
         }
-        let share = revoked_share(&transaction);
+        let share = revoked_share(transaction);
         if let Some(credited) = period.credited.as_mut().filter(|credited| credited.revoked_share != share) {
             // A fraction of a unit stays with the customer.
             let taken = |amount: i128, share: u32| amount * i128::from(share) / i128::from(WHOLE);
-            transfer(tx, &transaction, credited, |amount| {
-                taken(amount, credited.revoked_share) - taken(amount, share)
-            })?;
+            transfer(tx, transaction, credited, |amount| taken(amount, credited.revoked_share) - taken(amount, share))?;
             credited.revoked_share = share;
         }
     }

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use once::{Fault, Id, Json, Problem, Stop, Tx};
+use once::{Fault, Id, Json, Problem, Stop, Tx, params};
 use serde::{Deserialize, Serialize};
 
 use crate::overrides::Override;
 
 /// A device's id for itself is its only secret, so it must be long enough to be random. A UUID is.
 const ANONYMOUS_ID_CHARS: usize = 32;
+pub const ERASED_PREFIX: &str = "erased-";
 const RECENT_PACKS: usize = 20;
 
 once::surrogate! {
@@ -89,6 +90,16 @@ impl AccountToken {
 
 pub fn find(tx: &mut Tx, id: &Id) -> Result<Option<CustomerNumber>, Fault> {
     Ok(tx.get::<CustomerId>(id)?.map(|name| name.customer))
+}
+
+/// Also finds an erased customer by their stand-in. That is no [`CustomerId`], so that no device or write can reach
+/// them, and finding it takes a scan.
+pub fn find_for_support(tx: &mut Tx, id: &Id) -> Result<Option<CustomerNumber>, Fault> {
+    if !id.starts_with(ERASED_PREFIX) {
+        return find(tx, id);
+    }
+    let found = tx.select::<Customer>("WHERE id = ?1 ORDER BY number LIMIT 1", params![id.to_string()])?.pop();
+    Ok(found.map(|customer| customer.merged_into.unwrap_or(customer.number)))
 }
 
 /// The customer that a number stands for now.

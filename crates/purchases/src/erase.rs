@@ -6,17 +6,19 @@ use once::{Json, Problem, Stop, Tx, journal::Entry, keys::Redact, params, store:
 use serde_json::json;
 
 use crate::{
-    customer::{AccountToken, Customer, CustomerId, CustomerNumber},
+    customer::{AccountToken, Customer, CustomerId, CustomerNumber, ERASED_PREFIX},
     events::{Herald, TimelineEntry},
     history::Period,
     notification::StoredNotification,
     purchase::Purchase,
     receipt::Receipt,
+    runs::opening,
 };
 
 /// Returns the id that stands in for theirs.
 pub fn erase(tx: &mut Tx, number: CustomerNumber) -> Result<String, Stop> {
     let customer: Customer = tx.require(&number)?;
+    opening::remember(tx, &customer)?;
     let (mut replacements, mut purchase_ids) = (Vec::new(), customer.holdings.purchases.clone());
     for token in &customer.holdings.tokens {
         tx.delete::<AccountToken>(token.clone());
@@ -24,7 +26,7 @@ pub fn erase(tx: &mut Tx, number: CustomerNumber) -> Result<String, Stop> {
     }
     for member in customer.with_merged() {
         let mut member: Customer = tx.require(&member)?;
-        let (old_id, new_id) = (member.id, format!("erased-{}", tx.random_uuid()));
+        let (old_id, new_id) = (member.id, format!("{ERASED_PREFIX}{}", tx.random_uuid()));
         let shown = |id: &str| format!(r#""id":{},"app_account_token""#, to_json(id));
         replacements.push((shown(&old_id), shown(&new_id)));
         let renamed = ledger::rename_customer(tx, &old_id, &new_id)?;

@@ -11,6 +11,9 @@ use crate::{credits::Credited, customer::CustomerNumber, news::Notice, receipt::
 /// A share of a purchase, in Apple's thousandths of a percent.
 pub const WHOLE: u32 = 100_000;
 
+/// Each period's key and present state, in the order in which they were bought. Only new evidence changes it.
+pub type Timeline = [(String, Transaction)];
+
 /// One period can arrive under two transaction ids, so a subscription's periods go by their line item.
 pub fn period_key(transaction: &Transaction) -> String {
     if is_subscription(transaction) {
@@ -26,6 +29,11 @@ pub fn is_subscription(transaction: &Transaction) -> bool {
         ProductKind::Unknown => transaction.expires_ms.is_some(),
         _ => false,
     }
+}
+
+/// Whether the period before had ended when this one was bought.
+pub fn follows_a_gap(period: &Transaction, before: &Transaction) -> bool {
+    before.revoked_ms.into_iter().chain(before.expires_ms).any(|end_ms| end_ms < period.purchased_ms)
 }
 
 /// How much of a transaction has been refunded or revoked.
@@ -111,6 +119,12 @@ impl History {
         self.periods.values().filter_map(|period| period.owner).collect()
     }
 
+    /// Claims all of one customer's periods for another.
+    pub fn reassign(&mut self, from: CustomerNumber, to: CustomerNumber) {
+        let theirs = self.periods.values_mut().filter(|period| period.owner == Some(from));
+        theirs.for_each(|period| period.claimed_by = Some(to));
+    }
+
     pub fn rename_customers(
         &mut self,
         mut rename: impl FnMut(CustomerNumber) -> Result<CustomerNumber, Fault>,
@@ -127,7 +141,17 @@ impl History {
         keep_greatest(&mut self.renewal, renewal, |it| it.signed_ms);
     }
 
-    /// Each period's key and present state, in the order in which they were bought.
+    pub fn product_ids(&self) -> BTreeSet<&String> {
+        self.periods.values().flat_map(Period::copies).map(|copy| &copy.product_id).collect()
+    }
+
+    /// Those that the periods with no owner carry.
+    pub fn unclaimed_tokens(&self) -> BTreeSet<String> {
+        let unclaimed = self.periods.values().filter(|period| period.owner.is_none());
+        unclaimed.filter_map(|period| period.state()?.app_account_token).collect()
+    }
+
+    /// It copies every period, so a caller makes it once and passes it on.
     pub fn timeline(&self) -> Vec<(String, Transaction)> {
         let states = self.periods.iter().filter_map(|(key, period)| Some((key.clone(), period.state()?)));
         let mut timeline: Vec<_> = states.collect();
@@ -144,9 +168,12 @@ impl History {
 }
 
 impl Period {
+    fn copies(&self) -> impl Iterator<Item = &Transaction> {
+        self.snapshots.values().flat_map(|it| it.signed.iter().chain(&it.legacy))
+    }
+
     pub fn tokens(&self) -> impl Iterator<Item = &String> {
-        let snapshots = self.snapshots.values().flat_map(|it| it.signed.iter().chain(&it.legacy));
-        snapshots.filter_map(|snapshot| snapshot.app_account_token.as_ref())
+        self.copies().filter_map(|copy| copy.app_account_token.as_ref())
     }
 
     /// Returns digests of the tokens. The owner that they gave it stays.

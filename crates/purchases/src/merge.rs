@@ -8,13 +8,15 @@ use crate::{
     events::Herald,
     overrides,
     purchase::Purchase,
+    record::Recording,
+    settings::Rules,
 };
 
 /// Each alias is rewritten at the next merge, so their number is bounded.
 const MAX_MERGED: usize = 500;
 
 /// Returns the customer that remains. A repeat changes nothing.
-pub fn merge(tx: &mut Tx, into_id: &Id, from_id: &Id) -> Result<CustomerNumber, Stop> {
+pub fn merge(tx: &mut Tx, into_id: &Id, from_id: &Id, rules: &Rules) -> Result<CustomerNumber, Stop> {
     let (into, from) = (customer::adopt(tx, into_id)?, customer::adopt(tx, from_id)?);
     if into == from {
         return Ok(into);
@@ -42,6 +44,10 @@ pub fn merge(tx: &mut Tx, into_id: &Id, from_id: &Id) -> Result<CustomerNumber, 
     let number = into.number;
     tx.put(Customer { token: into.token.or(from.token), ..into });
     Herald::default().tell(tx, "customer.merged", number, Some(from.number), json!({}))?;
+    // Credits may have been waiting while their owner was anonymous.
+    for id in &from.holdings.purchases {
+        Recording::open(tx, id.clone(), rules)?.save(tx)?;
+    }
     Ok(number)
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     access::{Standing, State},
     customer::CustomerNumber,
-    history::{History, Period, is_subscription, revoked_share},
+    history::{History, Period, Timeline, is_subscription, revoked_share},
 };
 
 pub struct News {
@@ -45,8 +45,14 @@ impl Notice {
 /// Nothing is said of a period until it has an owner. `standing` is the latest period's.
 ///
 /// What only Apple's history shows, and was over before `takeover_ms`, is an earlier system's business and no news.
-pub fn announce(history: &mut History, standing: &Standing, takeover_ms: i64, holds_expiry: bool) -> Vec<News> {
-    let (timeline, mut news) = (history.timeline(), Vec::new());
+pub fn announce(
+    history: &mut History,
+    timeline: &Timeline,
+    standing: &Standing,
+    takeover_ms: i64,
+    holds_expiry: bool,
+) -> Vec<News> {
+    let mut news = Vec::new();
     let Standing { state, access_end_ms, .. } = *standing;
     let latest_renewal = timeline.last().and_then(|(_, latest)| history.renewal_for(latest)).cloned();
     for (index, (key, transaction)) in timeline.iter().enumerate() {

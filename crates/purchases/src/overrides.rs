@@ -20,7 +20,7 @@ pub struct Override {
     pub active: bool,
     pub since: Timestamp,
     pub until: Timestamp,
-    /// Whether its end has had its event.
+    /// It is over, and no event is owed for that.
     pub ended: bool,
 }
 
@@ -52,7 +52,7 @@ pub fn apply(overrides: &BTreeMap<String, Override>, entitlements: &mut BTreeMap
     }
 }
 
-/// Replaces any earlier override of the entitlement.
+/// Replaces any earlier override of the entitlement. One that is over already only ends that.
 pub fn set(tx: &mut Tx, number: CustomerNumber, name: &str, given: Override, reason: &str) -> Result<(), Fault> {
     let mut customer: Customer = tx.require(&number)?;
     let earlier = customer.holdings.overrides.insert(name.into(), given);
@@ -61,14 +61,18 @@ pub fn set(tx: &mut Tx, number: CustomerNumber, name: &str, given: Override, rea
     }
     tx.put(customer);
     watch(tx, number, name, &given)?;
-    let kind = if given.active { "customer.entitlement_granted" } else { "customer.entitlement_revoked" };
-    Herald::with_reason(Some(reason.into())).tell(
-        tx,
-        kind,
-        number,
-        None,
-        json!({"entitlement": name, "until": given.until}),
-    )
+    let mut herald = Herald::with_reason(Some(reason.into()));
+    if !given.ended {
+        let kind = if given.active { "customer.entitlement_granted" } else { "customer.entitlement_revoked" };
+        herald.tell(tx, kind, number, None, json!({"entitlement": name, "until": given.until}))?;
+    } else if earlier.is_some_and(|earlier| !earlier.ended) {
+        tell_end(tx, &mut herald, number, name)?;
+    }
+    Ok(())
+}
+
+fn tell_end(tx: &mut Tx, herald: &mut Herald, customer: CustomerNumber, name: &str) -> Result<(), Fault> {
+    herald.tell(tx, "customer.override_ended", customer, None, json!({"entitlement": name}))
 }
 
 pub fn watch(tx: &mut Tx, customer: CustomerNumber, name: &str, given: &Override) -> Result<(), Fault> {
@@ -103,13 +107,7 @@ impl Task for EndOverride {
             None => return Ok(Next::Done),
         }
         tx.put(customer);
-        Herald::default().tell(
-            tx,
-            "customer.override_ended",
-            self.customer,
-            None,
-            json!({"entitlement": self.entitlement}),
-        )?;
+        tell_end(tx, &mut Herald::default(), self.customer, &self.entitlement)?;
         Ok(Next::Done)
     }
 }

@@ -8,9 +8,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use appstore::Transaction;
-
-use crate::{customer::CustomerNumber, history::History};
+use crate::{
+    customer::CustomerNumber,
+    history::{History, Timeline, follows_a_gap},
+};
 
 #[derive(Default)]
 struct Run<'a> {
@@ -21,9 +22,8 @@ struct Run<'a> {
 }
 
 /// A claim on the run comes first, then its token's customer, and then the owner of the run that it continues.
-pub fn derive(history: &mut History, customers_by_token: &BTreeMap<String, CustomerNumber>) {
-    let timeline = history.timeline();
-    let runs = runs(&timeline);
+pub fn derive(history: &mut History, timeline: &Timeline, customers_by_token: &BTreeMap<String, CustomerNumber>) {
+    let runs = runs(timeline);
     let own_owner = |run: &Run| {
         let claim = run.keys.iter().find_map(|key| history.periods[*key].claimed_by);
         claim.or_else(|| customers_by_token.get(run.token?).copied())
@@ -42,15 +42,26 @@ pub fn derive(history: &mut History, customers_by_token: &BTreeMap<String, Custo
     }
 }
 
-fn runs(timeline: &[(String, Transaction)]) -> Vec<Run<'_>> {
+/// The keys of the periods, from a resubscription on, whose buyer neither a token nor a claim has shown. They have
+/// only inherited their owner.
+pub fn without_a_known_buyer<'a>(history: &History, timeline: &'a Timeline) -> BTreeSet<&'a String> {
+    let unbroken = timeline.chunk_by(|(_, before), (_, it)| it.is_renewal != Some(false) || !follows_a_gap(it, before));
+    let shows_buyer = |periods: &Timeline| {
+        periods.iter().any(|(key, it)| it.app_account_token.is_some() || history.periods[key].claimed_by.is_some())
+    };
+    unbroken.skip(1).filter(|periods| !shows_buyer(periods)).flatten().map(|(key, _)| key).collect()
+}
+
+fn runs(timeline: &Timeline) -> Vec<Run<'_>> {
     let (mut runs, mut run, mut seen) = (Vec::new(), Run::default(), BTreeSet::new());
     for (index, (key, period)) in timeline.iter().enumerate() {
         if let Some(token) = &period.app_account_token {
             let new_token = seen.insert(token);
             if let Some((_, before)) = timeline[..index].last() {
-                let after_gap =
-                    before.revoked_ms.or(before.expires_ms).is_some_and(|end_ms| end_ms < period.purchased_ms);
-                let bought = period.is_renewal == Some(false) && (after_gap || before.product_id != period.product_id);
+                let after_gap = follows_a_gap(period, before);
+                // A change of plan keeps the subscription's token, so only another token shows another buyer.
+                let crossgraded = before.product_id != period.product_id && run.token != Some(token);
+                let bought = period.is_renewal == Some(false) && (after_gap || crossgraded);
                 // A renewal under another token, after a gap, follows a purchase that we have not heard of yet.
                 let paid_anew = bought || (after_gap && run.token.is_some_and(|current| current != token));
                 // So a renewal that still carries an earlier owner's token begins no run.

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use appstore::{ProductKind, Renewal, Transaction};
+use appstore::{Renewal, Transaction};
 use once::{Fault, Json, Stop, Timestamp, Tx};
 
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     credits::{self, Credited},
     customer::{self, AccountToken, Customer, CustomerNumber},
     events::Herald,
-    history::{History, Source, is_subscription, period_key},
+    history::{History, Source, Timeline, is_subscription, period_key},
     news::{self, News},
     ownership,
     purchase::{LaterTransaction, Purchase, purchase_id, purchase_id_of},
@@ -31,7 +31,7 @@ pub fn prefetch(tx: &mut Tx, transaction: &Transaction) {
     if let Some(token) = &transaction.app_account_token
         && let Some(customer) = tx.peek::<AccountToken>(token).and_then(|token| token.customer)
     {
-        view::prefetch_holdings(tx, customer);
+        view::prefetch_entitlements(tx, customer);
     }
 }
 
@@ -112,45 +112,56 @@ impl Recording {
         customer: CustomerNumber,
         takes: Takes,
     ) -> Result<bool, Stop> {
-        self.assign_owners(tx)?;
-        let mut owners = BTreeSet::new();
-        for transaction in presented {
-            if let Some(period) = self.history.periods.get_mut(&period_key(transaction)) {
-                if period.owner.is_none() {
+        let timeline = self.history.timeline();
+        self.assign_owners(tx, &timeline)?;
+        let (mut owners, awaiting) = (BTreeSet::new(), self.awaiting_receipt(tx, &timeline)?);
+        for key in presented.iter().map(|transaction| period_key(transaction)) {
+            if let Some(period) = self.history.periods.get_mut(&key) {
+                if period.owner.is_none_or(|owner| owner == customer && awaiting.contains(&key)) {
                     period.claimed_by = Some(customer);
                 }
                 owners.insert(period.owner.unwrap_or(customer));
             }
         }
-        let (has_some, mut losers) = (owners.remove(&customer), BTreeSet::new());
-        for owner in owners {
-            if takes == Takes::Anyones
-                || (takes == Takes::AnonymousCustomers && tx.require::<Customer>(&owner)?.anonymous)
-            {
-                losers.insert(owner);
+        let (mut has_some, mut named_losers) = (owners.remove(&customer), BTreeSet::new());
+        for owner in owners.into_iter().filter(|_| takes != Takes::NoOnes) {
+            if tx.require::<Customer>(&owner)?.anonymous {
+                // They have no token to show that a new payment was theirs, so it goes to whoever brings it.
+                self.history.reassign(owner, customer);
+                has_some = true;
+            } else if takes == Takes::Anyones {
+                named_losers.insert(owner);
             }
         }
-        if losers.is_empty() {
-            return Ok(has_some);
+        if !named_losers.is_empty() {
+            // What was paid for is first granted to its buyer, as it would be had Apple's notification come first.
+            self.grant(tx, &timeline)?;
+            named_losers.iter().for_each(|loser| self.history.reassign(*loser, customer));
         }
-        // What was paid for is first granted to its buyer, as it would be had Apple's notification come first.
-        // An anonymous owner has no token to show that a new payment was theirs, so that goes to whoever brings it.
-        if takes == Takes::Anyones {
-            self.grant(tx)?;
+        Ok(has_some || !named_losers.is_empty())
+    }
+
+    /// The periods whose credits wait. After a reinstall, an anonymous owner is not who bought a subscription again.
+    fn awaiting_receipt<'a>(&self, tx: &mut Tx, timeline: &'a Timeline) -> Result<BTreeSet<&'a String>, Fault> {
+        let mut awaiting = BTreeSet::new();
+        for key in ownership::without_a_known_buyer(&self.history, timeline) {
+            if let Some(owner) = self.history.periods[key].owner
+                && tx.require::<Customer>(&owner)?.anonymous
+            {
+                awaiting.insert(key);
+            }
         }
-        let moved =
-            self.history.periods.values_mut().filter(|it| it.owner.is_some_and(|owner| losers.contains(&owner)));
-        moved.for_each(|period| period.claimed_by = Some(customer));
-        Ok(true)
+        Ok(awaiting)
     }
 
     /// Returns the purchase as it now stands.
     pub fn save(mut self, tx: &mut Tx) -> Result<Purchase, Stop> {
-        let purchase = self.grant(tx)?;
+        let timeline = self.history.timeline();
+        let purchase = self.grant(tx, &timeline)?;
         if purchase == self.stored {
             return Ok(purchase);
         }
-        self.link_customers(tx)?;
+        self.link_customers(tx, &timeline)?;
         self.link_tokens(tx)?;
         tx.put(purchase.clone());
         if let Some(time) = purchase.changes_at.filter(|_| purchase.changes_at != self.stored.changes_at) {
@@ -162,39 +173,40 @@ impl Recording {
     }
 
     /// Brings owners, news and credits up to date with the history.
-    fn grant(&mut self, tx: &mut Tx) -> Result<Purchase, Stop> {
-        self.assign_owners(tx)?;
-        let (timeline, mut owner, mut changes_at) = (self.history.timeline(), None, None);
+    fn grant(&mut self, tx: &mut Tx, timeline: &Timeline) -> Result<Purchase, Stop> {
+        self.assign_owners(tx, timeline)?;
+        let (mut owner, mut changes_at) = (None, None);
         if let Some((key, latest)) = timeline.last() {
             let terms = catalogue::terms(tx, &latest.product_id)?.unwrap_or_default();
-            let standing = access::standing(&self.history, &timeline, timeline.len() - 1, &terms, tx.now().ms());
+            let standing = access::standing(&self.history, timeline, timeline.len() - 1, &terms, tx.now().ms());
             let holds_expiry = self.is_replaying && is_subscription(latest) && standing.state == access::State::Expired;
-            self.news.extend(news::announce(&mut self.history, &standing, self.rules.takeover(tx).ms(), holds_expiry));
+            let takeover_ms = self.rules.takeover(tx).ms();
+            self.news.extend(news::announce(&mut self.history, timeline, &standing, takeover_ms, holds_expiry));
             let is_held = holds_expiry && !self.history.periods[key].announced.contains(&news::Notice::Expired);
             let changes_ms = if is_held { Some(tx.now().ms() + REPLAY_MS) } else { standing.changes_ms };
             owner = self.history.periods[key].owner;
             changes_at = changes_ms.filter(|_| owner.is_some()).map(Timestamp::from_ms);
         }
-        let awaits_product = credits::settle(tx, &mut self.history, &self.rules)?;
+        let withheld = self.awaiting_receipt(tx, timeline)?;
+        let awaits_product = credits::settle(tx, &mut self.history, timeline, &withheld, &self.rules)?;
         let (id, history) = (self.stored.id.clone(), Json(self.history.clone()));
         Ok(Purchase { id, history, owner, awaits_product, changes_at, apple_account: self.apple_account })
     }
 
-    fn assign_owners(&mut self, tx: &mut Tx) -> Result<(), Fault> {
-        let timeline = self.history.timeline();
+    fn assign_owners(&mut self, tx: &mut Tx, timeline: &Timeline) -> Result<(), Fault> {
         let mut customers_by_token = BTreeMap::new();
         for token in timeline.iter().filter_map(|(_, it)| it.app_account_token.as_ref()) {
             customers_by_token.extend(AccountToken::load(tx, token)?.customer.map(|owner| (token.clone(), owner)));
         }
         let before: Vec<_> = timeline.iter().map(|(key, _)| self.history.periods[key].owner).collect();
-        ownership::derive(&mut self.history, &customers_by_token);
+        ownership::derive(&mut self.history, timeline, &customers_by_token);
 
         let mut moves = BTreeMap::new();
-        for ((key, transaction), before) in timeline.into_iter().zip(before) {
-            let Some(period) = self.history.periods.get_mut(&key) else { continue };
+        for ((key, transaction), before) in timeline.iter().zip(before) {
+            let Some(period) = self.history.periods.get_mut(key) else { continue };
             match (before.filter(|_| period.announced_revoked_share.is_some()), period.owner) {
                 (Some(from), Some(to)) if from != to => {
-                    moves.insert((from, to), transaction);
+                    moves.insert((from, to), transaction.clone());
                 }
                 // Whoever turns out to own it is told of it afresh.
                 (Some(_), None) => period.announced_revoked_share = None,
@@ -211,15 +223,12 @@ impl Recording {
         Ok(())
     }
 
-    fn link_customers(&self, tx: &mut Tx) -> Result<(), Fault> {
+    fn link_customers(&self, tx: &mut Tx, timeline: &Timeline) -> Result<(), Fault> {
         let id = &self.stored.id;
-        let is_pack = match &self.history.timeline()[..] {
-            [(_, only)]
-                if matches!(only.kind, ProductKind::Consumable | ProductKind::Unknown) && !is_subscription(only) =>
-            {
-                catalogue::terms(tx, &only.product_id)?
-                    .is_some_and(|it| it.entitlements.is_empty() && !it.credits.is_empty())
-            }
+        let is_pack = match timeline {
+            // One that gives nothing yet stays listed, since it may still be defined to give access.
+            [(_, only)] => catalogue::terms(tx, &only.product_id)?
+                .is_some_and(|terms| terms.make_a_pack_of(only) && !terms.credits.is_empty()),
             _ => false,
         };
         let (before, after) = (self.stored.history.owners(), self.history.owners());
@@ -241,7 +250,7 @@ impl Recording {
     }
 
     fn link_tokens(&self, tx: &mut Tx) -> Result<(), Fault> {
-        let (before, after) = (unclaimed_tokens(&self.stored.history), unclaimed_tokens(&self.history));
+        let (before, after) = (self.stored.history.unclaimed_tokens(), self.history.unclaimed_tokens());
         for token in before.symmetric_difference(&after) {
             let mut row = AccountToken::load(tx, token)?;
             row.unclaimed.remove(&self.stored.id);
@@ -254,9 +263,4 @@ impl Recording {
         }
         Ok(())
     }
-}
-
-fn unclaimed_tokens(history: &History) -> BTreeSet<String> {
-    let unclaimed = history.timeline().into_iter().filter(|(key, _)| history.periods[key].owner.is_none());
-    unclaimed.filter_map(|(_, transaction)| transaction.app_account_token).collect()
 }

@@ -19,7 +19,10 @@ const STEP: usize = 200;
 fn revisit(tx: &mut Tx, rules: &Rules, clause: &str, parameters: Vec<Value>) -> Result<bool, Stop> {
     let purchases = tx.select::<Purchase>(&format!("{clause} LIMIT {STEP}"), parameters)?;
     let full = purchases.len() == STEP;
-    purchases.iter().filter_map(|purchase| purchase.owner).for_each(|owner| crate::view::prefetch_holdings(tx, owner));
+    purchases
+        .iter()
+        .filter_map(|purchase| purchase.owner)
+        .for_each(|owner| crate::view::prefetch_entitlements(tx, owner));
     purchases.into_iter().try_for_each(|purchase| Recording::open(tx, purchase.id, rules)?.save(tx).map(drop))?;
     Ok(full)
 }

@@ -103,16 +103,23 @@ impl Facts {
 /// Asks for all that showing a customer takes.
 pub fn prefetch(tx: &mut Tx, id: &Id) {
     ledger::want_balances(tx, id);
-    if let Some(name) = tx.peek::<CustomerId>(id) {
-        prefetch_holdings(tx, name.customer);
+    if let Some(name) = tx.peek::<CustomerId>(id)
+        && let Some(Customer { holdings, .. }) = tx.peek(&name.customer)
+    {
+        holdings.purchases.iter().chain(&holdings.recent_packs).for_each(|id| prefetch_purchase(tx, id));
     }
 }
 
-pub fn prefetch_holdings(tx: &mut Tx, number: CustomerNumber) {
-    let Some(Customer { holdings, .. }) = tx.peek(&number) else { return };
-    for id in holdings.purchases.iter().chain(&holdings.recent_packs) {
-        let timeline = tx.peek::<Purchase>(id).map(|purchase| purchase.history.timeline()).unwrap_or_default();
-        timeline.iter().for_each(|(_, period)| tx.want::<Product>(&period.product_id));
+/// Asks for what an event takes, which leaves out the customer's packs.
+pub fn prefetch_entitlements(tx: &mut Tx, number: CustomerNumber) {
+    if let Some(Customer { holdings, .. }) = tx.peek(&number) {
+        holdings.purchases.iter().for_each(|id| prefetch_purchase(tx, id));
+    }
+}
+
+fn prefetch_purchase(tx: &mut Tx, id: &String) {
+    if let Some(purchase) = tx.peek::<Purchase>(id) {
+        purchase.history.product_ids().into_iter().for_each(|id| tx.want::<Product>(id));
     }
 }
 
@@ -158,11 +165,11 @@ pub fn entitlements(tx: &mut Tx, number: CustomerNumber) -> Result<BTreeMap<Stri
     let histories = holdings.purchases.iter().map(|id| Ok(tx.require::<Purchase>(id)?.history.0));
     let histories: Vec<History> = histories.collect::<Result<_, Fault>>()?;
 
-    let product_ids: BTreeSet<_> = histories.iter().flat_map(History::timeline).map(|(_, it)| it.product_id).collect();
+    let product_ids: BTreeSet<_> = histories.iter().flat_map(History::product_ids).collect();
     product_ids.iter().for_each(|id| tx.want::<Product>(id));
     let mut catalogue = Catalogue::new();
     for id in product_ids {
-        catalogue.extend(catalogue::terms(tx, &id)?.map(|terms| (id, terms)));
+        catalogue.extend(catalogue::terms(tx, id)?.map(|terms| (id.clone(), terms)));
     }
     let mut entitlements = access::entitlements(number, &histories, &catalogue, tx.now());
     overrides::apply(&holdings.overrides, &mut entitlements, tx.now());

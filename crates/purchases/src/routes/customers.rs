@@ -79,8 +79,9 @@ async fn get(call: Call) -> Result<Reply, Stop> {
 
 async fn merge(call: Call) -> Result<Reply, Stop> {
     let (id, Merge { from }) = (call.parsed::<Id>("id")?, call.json()?);
+    let rules = call.node.configured()?;
     call.commit(move |tx: &mut Tx| {
-        let number = merge::merge(tx, &id, &from)?;
+        let number = merge::merge(tx, &id, &from, &rules)?;
         Ok(Reply::json(200, &view::customer(tx, number)?))
     })
     .await

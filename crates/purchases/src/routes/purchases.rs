@@ -96,7 +96,7 @@ async fn list(call: Call) -> Result<Reply, Stop> {
 }
 
 fn of_customer(tx: &mut Tx, id: &Id, after: &String, count: i64) -> Result<Vec<Purchase>, Fault> {
-    let Some(number) = customer::find(tx, id)? else { return Ok(Vec::new()) };
+    let Some(number) = customer::find_for_support(tx, id)? else { return Ok(Vec::new()) };
     let owners = tx.require::<Customer>(&number)?.merged_numbers_in_sql();
     tx.select(&format!("WHERE owner IN ({owners}) AND id > ?1 ORDER BY id LIMIT ?2"), params![*after, count])
 }

@@ -94,7 +94,7 @@ async fn timeline(call: Call) -> Result<Reply, Stop> {
     let (id, paging): (Id, Paging) = (call.parsed("id")?, call.query()?);
     let (after, count) = (paging.after_number()?, paging.rows_to_read()?);
     let page = call.node.read(|tx| {
-        let Some(number) = customer::find(tx, &id)? else { return Ok(Page { data: Vec::new(), next: None }) };
+        let Some(number) = customer::find_for_support(tx, &id)? else { return Ok(Page { data: Vec::new(), next: None }) };
         // An event between two customers who were later merged is on the timeline of each.
         let query = format!(
             "SELECT sequence, max(reason) FROM timeline WHERE customer IN ({}) AND sequence > ?1 GROUP BY sequence ORDER BY sequence LIMIT ?2",
@@ -116,7 +116,8 @@ async fn set_override(call: Call) -> Result<Reply, Stop> {
     let NewOverride { active, until, reason } = call.json()?;
     call.commit(move |tx: &mut Tx| {
         let number = customer::find_or_create(tx, &id)?;
-        overrides::set(tx, number, &name, Override { active, since: tx.now(), until, ended: false }, &reason.0)?;
+        let given = Override { active, since: tx.now(), until, ended: until <= tx.now() };
+        overrides::set(tx, number, &name, given, &reason.0)?;
         if tx.require::<Customer>(&number)?.holdings.overrides.len() > MAX_OVERRIDES {
             return Err(Problem::malformed(format!(
                 "A customer has at most {MAX_OVERRIDES} entitlements set by hand."

@@ -135,7 +135,9 @@ fn follow(tx: &mut Tx, run: &mut Run, mut job: Job, asked: &Asked, step: &Step) 
             job.failures += 1;
             let cause =
                 if let Err(Failure::Retry(cause)) = answer { cause } else { "the test notification has no result" };
-            due = due.plus_ms(step.back_off.delay_ms(job.failures, tx.random()));
+            // Some endpoints allow one call a second, which is less than the client's windows can keep to.
+            let spacing_ms = 1_000 / i64::from(job.query().per_second(job.places[0].environment));
+            due = due.plus_ms(step.back_off.delay_ms(job.failures, tx.random()).max(spacing_ms));
             if job.failures < MAX_FAILURES {
                 run.work.jobs.push(job);
             } else if matches!(job.question, Question::History { .. } | Question::Statuses { .. })

@@ -1,12 +1,11 @@
 //! Brings in an earlier system's customers, with their opening balances and all that Apple knows of them.
 
 use appstore::Transaction;
-use ledger::{AccountId, Amount, Asset, Authority, Move, Posting};
 use once::{Fault, Id, Json, Stop, Tx, params};
 
-use super::{Finding, Job, Kind, Place, Question, Run, Stage, Work, job::Importer};
+use super::{Finding, Job, Kind, Place, Question, Run, Stage, Work, job::Importer, opening};
 use crate::{
-    customer::{self, Customer, CustomerNumber},
+    customer::{self, CustomerNumber},
     record::{Recording, Takes},
 };
 
@@ -21,14 +20,6 @@ once::row! {
         run: i64,
         transaction_id: Option<String>,
         contents: Json<roster::Row>,
-    }
-}
-
-once::row! {
-    /// Each customer gets one opening balance an asset, however often it is imported.
-    struct OpeningBalance in "opening_balances" write_once {
-        id: String,
-        amount: i64,
     }
 }
 
@@ -59,14 +50,19 @@ pub fn next_rows(tx: &mut Tx, run: &mut Run, after: i64, places: Vec<Place>, mut
         run.work.stage = Stage::ClearImportRows;
     }
     for ImportRow { number, contents: Json(row), .. } in rows {
+        run.work.checked += 1;
+        run.work.stage = Stage::ImportRows { after: number, places: places.clone() };
+        if opening::is_of_erased_customer(tx, &row)? {
+            let detail = "This customer had their opening balance and was erased. Take the line out of the file.";
+            run.report(tx, Finding { line: Some(row.line), ..Finding::unrepaired("erased_customer", detail) });
+            continue;
+        }
         let importer = Importer { customer: customer_of(tx, &row)?, line: row.line };
         for (asset, amount) in &row.balances {
-            if let Some(finding) = open_balance(tx, importer.customer, asset, *amount)? {
+            if let Some(finding) = opening::pay(tx, importer.customer, asset, *amount)? {
                 run.report(tx, Finding { customer: Some(importer.customer), line: Some(row.line), ..finding });
             }
         }
-        run.work.checked += 1;
-        run.work.stage = Stage::ImportRows { after: number, places: places.clone() };
         if let Some(transaction_id) = row.transaction_id {
             run.work.jobs.push(Job::new(
                 Question::History { transaction_id, account: None, importer: Some(importer) },
@@ -94,43 +90,6 @@ fn customer_of(tx: &mut Tx, row: &roster::Row) -> Result<CustomerNumber, Fault> 
     customer::adopt(tx, &Id::try_from(row.customer_id.clone()).map_err(Fault::Unreadable)?)
 }
 
-fn open_balance(tx: &mut Tx, number: CustomerNumber, asset: &str, units: i64) -> Result<Option<Finding>, Stop> {
-    let customer: Customer = tx.require(&number)?;
-    let id = |member: CustomerNumber| format!("{}:{asset}", member.0);
-    let earlier =
-        customer.with_merged().map(|member| tx.get::<OpeningBalance>(&id(member))).collect::<Result<Vec<_>, _>>()?;
-    match earlier.into_iter().flatten().map(|opening| opening.amount).collect::<Vec<_>>()[..] {
-        [] => {}
-        ref amounts if amounts.contains(&units) => return Ok(None),
-        [amount, ..] => {
-            let detail =
-                format!("An earlier import gave {amount} of {asset:?}, not {units}. Correct it with a transfer.");
-            return Ok(Some(Finding::unrepaired("opening_balance_differs", detail)));
-        }
-    }
-    let asset = Asset::try_from(asset.to_owned()).map_err(Fault::Unreadable)?;
-    let posted = tx.attempt(|tx| {
-        let (source, wallet) =
-            (ledger::open_system_account(tx, "opening", &asset)?, AccountId::of_customer(&customer.id, &asset));
-        let (from, to) = if units > 0 { (source, wallet) } else { (wallet, source) };
-        let moves = Vec::from_iter(Amount::new(units.abs().into()).map(|amount| Move { from, to, amount }));
-        tx.put(OpeningBalance { id: id(number), amount: units });
-        ledger::post(
-            tx,
-            &Posting {
-                moves,
-                authority: Authority::System,
-                reference: Some("opening balance".into()),
-                ..Posting::default()
-            },
-        )
-    });
-    match posted {
-        Err(Stop::Refuse(problem)) => Ok(Some(Finding::unrepaired("not_applied", problem.detail))),
-        other => other.map(|_| None),
-    }
-}
-
 /// What is no one's goes to the customer whose row names it, or else to the one whose history it is in.
 pub fn claim(
     tx: &mut Tx,
@@ -144,6 +103,7 @@ pub fn claim(
     let rows = ids.iter().map(|id| tx.find::<ImportRow>(*id)).collect::<Result<Vec<_>, _>>()?;
     let named = rows.into_iter().flatten().find(|row| row.run == run.number).map(|row| row.contents.0);
     let customer = match &named {
+        Some(row) if opening::is_of_erased_customer(tx, row)? => return Ok(()),
         Some(row) => customer_of(tx, row)?,
         None => customer::resolve(tx, importer.customer)?,
     };

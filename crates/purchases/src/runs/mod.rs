@@ -10,6 +10,7 @@ mod daily;
 mod errands;
 pub mod import;
 mod job;
+pub mod opening;
 pub mod reconcile;
 mod run;
 

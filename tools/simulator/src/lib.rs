@@ -2,17 +2,19 @@
 //!
 //! `work` sends requests into a `world` that injects faults and keeps a `history`. Afterwards the `judge` looks for
 //! an order of those requests in which the `model` gives the same replies and events. `life` uses the same world
-//! for runs that are judged by how they end.
+//! for runs that are judged by how they end. It takes its steps on a `stage`, as written scenes and the `load` run do.
 
 mod executor;
 mod history;
 mod judge;
 pub mod life;
+pub mod load;
 mod message;
 mod model;
 mod pattern;
 mod random;
 mod run;
+pub mod stage;
 pub mod sweep;
 mod work;
 mod world;

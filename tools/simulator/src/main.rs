@@ -1,9 +1,9 @@
-//! Runs seeds, or the fault sweep.
+//! Runs seeds, the fault sweep or the load run.
 
 use std::{io::Write, ops::Range, process::ExitCode};
 
 use clap::{ArgGroup, Parser};
-use simulator::{Report, Weather, life, run, sweep};
+use simulator::{Report, Weather, life, load, run, sweep};
 
 /// Runs Onceward under faults drawn from a seed, and judges it by a plain model.
 #[derive(Parser)]
@@ -18,6 +18,9 @@ struct Args {
     /// Fail each port call of each kind of request in turn
     #[arg(long, group = "what")]
     sweep: bool,
+    /// Measure an import and a reconciliation of this many subscribers
+    #[arg(long, group = "what", value_name = "CUSTOMERS")]
+    load: Option<usize>,
     /// Inject no faults but steps of the clock
     #[arg(long, conflicts_with = "sweep")]
     calm: bool,
@@ -37,6 +40,7 @@ fn main() -> ExitCode {
     let kind = if args.life { life::run } else { run };
     let flags = [(args.life, " --life"), (args.calm, " --calm")].map(|(set, flag)| if set { flag } else { "" });
     let passed = match (args.seed, args.seeds) {
+        _ if let Some(customers) = args.load => measure(customers),
         (Some(seed), _) => one_seed(&kind(seed, weather)),
         (_, Some(seeds)) => many_seeds(seeds, |seed| kind(seed, weather), &flags.concat()),
         _ => sweep::kinds().into_iter().all(one_sweep),
@@ -63,6 +67,11 @@ fn many_seeds(seeds: Range<u64>, run: impl Fn(u64) -> Report, flags: &str) -> bo
         println!("For a history, run: simulator --seed {seed}{flags}");
     }
     failed.is_empty()
+}
+
+fn measure(customers: usize) -> bool {
+    let phases = load::measure(customers).inspect_err(|failure| println!("FAILED {failure}"));
+    phases.map(|phases| phases.iter().for_each(|phase| println!("{phase}"))).is_ok()
 }
 
 fn one_sweep(kind: &'static str) -> bool {

@@ -170,7 +170,7 @@ pub async fn storm(world: &Rc<World>, ms: i64) {
     world.note("the faults stop");
 }
 
-fn jump_clock(world: &World, ms: i64) {
+pub fn jump_clock(world: &World, ms: i64) {
     if ms != 0 {
         world.note(format!("fault: the clock jumps by {ms} ms"));
         world.clock_offset_ms.update(|offset_ms| offset_ms + ms);

@@ -5,6 +5,7 @@ pub mod faults;
 mod instance;
 pub mod network;
 mod observer;
+mod rate_limits;
 pub mod server_api;
 mod sql;
 
@@ -12,6 +13,7 @@ use std::{
     cell::{Cell, OnceCell, RefCell},
     collections::BTreeMap,
     rc::Rc,
+    time::Duration,
 };
 
 use once::Node;
@@ -83,6 +85,9 @@ pub struct World {
     pub tokens: RefCell<BTreeMap<String, i64>>,
     /// The first broken rule that needed no model to see.
     pub violation: RefCell<Option<String>>,
+    /// How long each commit has held the lock, in a run that is measured. Such a run is long, so it keeps no moments or
+    /// events and has no bound.
+    pub lock_times: RefCell<Option<Vec<Duration>>>,
     clock_offset_ms: Cell<i64>,
     /// By component and place.
     running: RefCell<BTreeMap<(&'static str, usize), Running>>,
@@ -103,6 +108,7 @@ impl World {
             history: RefCell::default(),
             tokens: RefCell::default(),
             violation: RefCell::default(),
+            lock_times: RefCell::default(),
             clock_offset_ms: Cell::new(0),
             running: RefCell::default(),
             observer: RefCell::default(),
@@ -130,7 +136,14 @@ impl World {
         START_MS + self.executor.elapsed_ms() + self.clock_offset_ms.get()
     }
 
+    fn is_measured(&self) -> bool {
+        self.lock_times.borrow().is_some()
+    }
+
     pub fn record(&self, step: Step) {
+        if self.is_measured() {
+            return;
+        }
         let (elapsed_ms, now_ms) = (self.executor.elapsed_ms(), self.now_ms());
         self.history.borrow_mut().moments.push(Moment { elapsed_ms, now_ms, step });
     }
@@ -157,7 +170,7 @@ impl World {
                 }
                 Progress::Idle => break,
             }
-            if steps > MAX_STEPS || self.executor.elapsed_ms() > MAX_ELAPSED_MS {
+            if (steps > MAX_STEPS || self.executor.elapsed_ms() > MAX_ELAPSED_MS) && !self.is_measured() {
                 self.violate("the run does not come to an end".into());
             }
         }

@@ -7,18 +7,37 @@ use std::{
 
 use futures::future::{LocalBoxFuture, pending};
 use once::{limits::LEASE_MS, ports};
-use sandbox::{ApiRequest, Behaviour, ServerApi};
+use sandbox::{ApiReply, ApiRequest, Behaviour, ServerApi, TestNotification};
+use serde_json::{Value, json};
 
-use super::{START_MS, World, apple, faults, instance::Instance};
+use super::{START_MS, World, apple, faults, instance::Instance, network, rate_limits::RateLimits};
+use crate::{message::Request, random::Random};
+
+const TROUBLES: [&str; 11] =
+    ["slow", "slow", "silent", "limiting", "limiting", "failing", "failing", "down", "garbling", "forging", "forging"];
+
+type Tamper = Box<dyn Fn(&ApiRequest, &mut ApiReply)>;
 
 pub struct Api {
     pub store: RefCell<ServerApi>,
+    pub limits: RefCell<RateLimits>,
+    pub tamper: RefCell<Option<Tamper>>,
+    /// Test notifications go to some other server, which takes them.
+    pub tests_go_astray: Cell<bool>,
     down_until_ms: Cell<i64>,
 }
 
 impl Api {
     pub fn new() -> Self {
-        Self { store: RefCell::new(ServerApi::new(apple::signer())), down_until_ms: Cell::new(0) }
+        let mut store = ServerApi::new(apple::signer());
+        store.allow_tests();
+        Self {
+            store: RefCell::new(store),
+            limits: RefCell::default(),
+            tamper: RefCell::default(),
+            tests_go_astray: Cell::new(false),
+            down_until_ms: Cell::new(0),
+        }
     }
 
     pub fn settings(&self) -> impl Iterator<Item = (String, String)> + use<> {
@@ -46,8 +65,7 @@ pub(super) fn answer(
         if random.one_in(rates.pause_worker * 8) {
             faults::pause(&world, caller.number, LEASE_MS + random.between(0, 12_000));
         }
-        let troubles = ["slow", "slow", "silent", "limiting", "limiting", "failing", "failing", "down"];
-        let trouble = random.one_in(rates.apple).then(|| random.pick(&troubles));
+        let trouble = random.one_in(rates.apple).then(|| random.pick(&TROUBLES));
         trouble.inspect(|trouble| world.note(format!("fault: Apple's API is {trouble}")));
         match trouble {
             Some("silent") => pending().await,
@@ -68,8 +86,26 @@ pub(super) fn answer(
             authorization: request.headers().get("authorization").and_then(|value| value.to_str().ok()),
             body: request.body(),
         };
-        let reply = api.store.borrow_mut().reply(&asked, &behaviour, now_ms(&world));
-        world.note(format!("Apple answers {} to {} for {}", reply.status, caller.name, request.uri()));
+        let mut reply = match api.limits.borrow_mut().wait_ms(&asked, world.executor.elapsed_ms()) {
+            Some(ms) => {
+                let retry_after = Some((now_ms(&world) + ms).to_string());
+                ApiReply { status: 429, retry_after, body: Vec::new(), test: None }
+            }
+            None => api.store.borrow_mut().reply(&asked, &behaviour, now_ms(&world)),
+        };
+        match trouble.filter(|_| reply.status == 200) {
+            // At a fixed length, since the product's report names it and certificates vary in size.
+            Some("garbling") => reply.body.truncate(10),
+            Some("forging") => spoil_a_signature(&mut reply.body, random),
+            _ => {}
+        }
+        api.tamper.borrow().iter().for_each(|change| change(&asked, &mut reply));
+        if let Some(test) = reply.test.take() {
+            world.executor.spawn(None, post_test(world.clone(), *test));
+        }
+        let more =
+            if String::from_utf8_lossy(&reply.body).contains(r#""hasMore":true"#) { " and has more" } else { "" };
+        world.note(format!("Apple answers {}{more} to {} for {}", reply.status, caller.name, request.uri()));
         // The delay comes after the answer is made, so that it can be out of date when it arrives.
         world.executor.sleep(random.between(1, if trouble == Some("slow") { 14_000 } else { 100 })).await;
         let mut response = http::Response::builder().status(reply.status);
@@ -78,4 +114,33 @@ pub(super) fn answer(
         }
         response.body(reply.body).ok()
     })
+}
+
+/// Apple tries a test once.
+async fn post_test(world: Rc<World>, TestNotification { token, body }: TestNotification) {
+    let request = Request { plain: json!({"type": "TEST"}), ..Request::new("POST", "/v1/apple/notifications", body) };
+    let status = if world.api().tests_go_astray.get() {
+        200
+    } else {
+        network::send(&world, &Rc::new(request)).await.map_or(0, |reply| reply.status)
+    };
+    world.api().store.borrow_mut().test_sent(&token, status);
+}
+
+fn spoil_a_signature(body: &mut Vec<u8>, random: &Random) {
+    fn signed_parts(json: &mut Value) -> Vec<&mut String> {
+        match json {
+            Value::String(text) if text.starts_with("eyJ") => vec![text],
+            Value::Array(items) => items.iter_mut().flat_map(signed_parts).collect(),
+            Value::Object(fields) => fields.values_mut().flat_map(signed_parts).collect(),
+            _ => Vec::new(),
+        }
+    }
+    let mut json = serde_json::from_slice(body).unwrap_or_default();
+    let mut parts = signed_parts(&mut json);
+    if !parts.is_empty() {
+        let jws = parts.swap_remove(random.below(parts.len()));
+        jws.replace_range(jws.len() - 20..jws.len() - 10, "AAAAAAAAAA");
+        *body = json.to_string().into_bytes();
+    }
 }

@@ -1,6 +1,10 @@
 //! Real SQLite on a temporary file, with faults in front of it.
 
-use std::{cell::RefCell, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    time::Instant,
+};
 
 use once::{
     Fault,
@@ -121,16 +125,23 @@ fn fault(error: rusqlite::Error) -> Fault {
 pub struct Connection {
     sqlite: Sqlite,
     instance: Rc<Instance>,
+    locked_at: Cell<Option<Instant>>,
 }
 
 impl Connection {
     pub fn new(instance: Rc<Instance>) -> Self {
-        Self { sqlite: Sqlite::new(&instance.world), instance }
+        Self { sqlite: Sqlite::new(&instance.world), instance, locked_at: Cell::new(None) }
     }
 
     fn run(&self, statement: &str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>, Fault> {
         let (world, (rows, wrote)) = (&self.instance.world, self.sqlite.run(statement, &parameters).map_err(fault)?);
-        if wrote || statement.starts_with("COMMIT") || statement.starts_with("ROLLBACK") {
+        if let Some(times) = world.lock_times.borrow_mut().as_mut() {
+            if statement.starts_with("BEGIN IMMEDIATE") {
+                self.locked_at.set(Some(Instant::now()));
+            } else if wrote {
+                times.extend(self.locked_at.take().map(|since| since.elapsed()));
+            }
+        } else if wrote || statement.starts_with("COMMIT") || statement.starts_with("ROLLBACK") {
             let known = world.history.borrow().feed.len();
             let events = known..if wrote { observer::catch_up(world) } else { known };
             world.questions.close_stale(world);

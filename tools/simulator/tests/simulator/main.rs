@@ -1,0 +1,38 @@
+//! Drawn seeds, and written scenes of what a seed would seldom reach.
+
+mod outages;
+mod ownership;
+mod seeds;
+mod support;
+
+use serde_json::{Value, json};
+use simulator::stage::{self, Stage};
+
+/// With the products `basic` and `pro`, each an entitlement and 100 coins a period.
+fn scene(restore_policy: &'static str, script: impl AsyncFnOnce(&Stage) + 'static) {
+    let report = stage::scene(restore_policy, async |stage| {
+        for name in ["basic", "pro"] {
+            let terms = json!({"entitlements": [name], "credits": {"coins": 100}});
+            stage.put(&format!("/v1/admin/products/{name}"), terms).await;
+        }
+        script(stage).await;
+    });
+    assert!(report.failure.is_none(), "{report}");
+}
+
+/// A customer's active entitlements and coins.
+async fn holdings(stage: &Stage, id: &str) -> Value {
+    let customer = stage.customer(id).await;
+    let active = customer["entitlements"].as_object().unwrap().iter().filter(|(_, it)| it["active"] == true);
+    json!([active.map(|(name, _)| name).collect::<Vec<_>>(), customer["balances"]["coins"].as_i64().unwrap_or(0)])
+}
+
+fn edited(mut transaction: Value, changes: Value) -> Value {
+    transaction.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    transaction
+}
+
+/// One field of each item of a list.
+fn each(list: &Value, field: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+}

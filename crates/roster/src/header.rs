@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sheet::{Record, Start, key, shown, trim};
+use sheet::{Record, Start, key, trim};
 
 use crate::cell;
 

@@ -3,6 +3,12 @@
 //! Amounts are exact and never rounded. A file that is ambiguous or damaged is refused whole, with the place, the cause
 //! and what to do.
 
+mod asset;
+mod camt;
+mod encoding;
+mod notes;
+mod table;
+
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -62,6 +68,19 @@ pub struct Statement {
 }
 
 /// The file's lines in order, or a message for the operator about its first fault.
-pub fn read(_bytes: &[u8], _options: &Options) -> Result<Statement, String> {
-    Err("no statement format can be read yet".into())
+pub fn read(bytes: &[u8], options: &Options) -> Result<Statement, String> {
+    let text = encoding::decode(bytes)?;
+    if sheet::trim(&text).starts_with('<') { camt::read(&text, options) } else { table::read(text, options) }
+}
+
+/// An account or an asset. Every line holds a copy, so its length must be bounded.
+fn name(text: &str) -> Result<String, String> {
+    if text.len() > 255 || text.contains(char::is_control) {
+        return Err(format!("{} is not a name; write at most 255 bytes on one line", sheet::shown(text)));
+    }
+    Ok(text.to_owned())
+}
+
+fn join_words<'a>(fields: impl IntoIterator<Item = &'a str>) -> String {
+    fields.into_iter().flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
 }

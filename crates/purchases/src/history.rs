@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use appstore::{ProductKind, Renewal, Transaction};
+use appstore::{Environment, ProductKind, Renewal, Transaction};
 use once::Fault;
 use serde::{Deserialize, Serialize};
 
@@ -88,6 +88,9 @@ struct Snapshots {
     legacy: Option<Transaction>,
     /// Apple has signed a refund of it, whether or not that still stands.
     was_refunded: bool,
+    /// When Apple's history last showed a test purchase to be just as `signed` has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    confirmed_ms: Option<i64>,
 }
 
 impl History {
@@ -102,7 +105,7 @@ impl History {
         let snapshots = period.snapshots.entry(transaction.id.clone()).or_default();
         snapshots.was_refunded |= source != Source::LegacyReceipt && transaction.revoked_ms.is_some();
         match source {
-            Source::Signed | Source::History => keep_greatest(&mut snapshots.signed, transaction, newness),
+            Source::Signed | Source::History => snapshots.add_signed(transaction, source),
             Source::LegacyReceipt => {
                 keep_greatest(&mut snapshots.legacy, transaction, |it| (it.revoked_ms.is_some(), it.signed_ms))
             }
@@ -199,6 +202,20 @@ impl Period {
 }
 
 impl Snapshots {
+    fn add_signed(&mut self, offered: &Transaction, source: Source) {
+        let says_the_same = offered.environment != Environment::Production
+            && self
+                .signed
+                .as_ref()
+                .is_some_and(|kept| Transaction { signed_ms: kept.signed_ms, ..offered.clone() } == *kept);
+        if says_the_same && source == Source::History {
+            // Test access runs from the signing date, so a daily fresh signature would make it last for ever.
+            self.confirmed_ms = self.confirmed_ms.max(Some(offered.signed_ms));
+        } else if says_the_same || Some(offered.signed_ms) >= self.confirmed_ms {
+            keep_greatest(&mut self.signed, offered, newness);
+        }
+    }
+
     /// A newer legacy receipt may add a revocation or move the expiry. It never clears a revocation.
     fn state(&self) -> Option<Transaction> {
         match (&self.signed, &self.legacy) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use appstore::{Environment, Transaction};
+use appstore::Transaction;
 use once::{Stop, Tx};
 
 use super::{Finding, Kind, Run, client::Found};
@@ -22,12 +22,7 @@ pub fn open<'a>(tx: &mut Tx, found: &'a Found, rules: &Rules) -> Result<Vec<(Rec
     }
     let open = |(id, transactions): (String, Vec<&'a Transaction>)| {
         let mut recording = Recording::open(tx, id, rules)?;
-        let before = recording.history.clone();
         transactions.iter().try_for_each(|transaction| recording.add(tx, transaction, Source::History))?;
-        // Test access runs from the signing date, so a daily fresh signature would make it last for ever.
-        if transactions[0].environment != Environment::Production && difference(&before, &recording.history).is_none() {
-            recording.history = before;
-        }
         let renewals = found.renewals.iter().filter(|renewal| renewal.original_id == transactions[0].original_id);
         renewals.for_each(|renewal| recording.add_renewal(renewal));
         Ok((recording, transactions))

@@ -75,7 +75,7 @@ fn measure(customers: usize) -> bool {
 }
 
 fn one_sweep(kind: &'static str) -> bool {
-    let outcome = sweep::sweep(kind);
+    let outcome = sweep::sweep(kind, usize::MAX);
     println!("{}", outcome.as_ref().map_or_else(String::clone, |faults| format!("{kind}: {faults} faults")));
     outcome.is_ok()
 }

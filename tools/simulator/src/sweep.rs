@@ -6,10 +6,11 @@ use std::{cell::RefCell, rc::Rc};
 use serde_json::{Value, json};
 
 use crate::{
-    Report,
+    Report, life,
     message::{Request, text},
     random::Random,
-    run::play,
+    run::{check_tokens, play},
+    stage::Stage,
     work::{Clients, Sample},
     world::{
         Setup, World,
@@ -23,6 +24,9 @@ const COUNTING_MS: i64 = 4_000;
 /// One fault can cost a lease, or leave a waiter's token for its minute.
 const SETTLE_MS: i64 = 70_000;
 
+/// The place among the port calls, and what befalls that one.
+type Aim = Option<(usize, Blow)>;
+
 struct Trial {
     report: Report,
     calls: Vec<Port>,
@@ -31,16 +35,18 @@ struct Trial {
 }
 
 pub fn kinds() -> Vec<&'static str> {
-    samples(&Clients::new(&World::new(SETUP, Random::new(0)))).map(|sample| sample.name).collect()
+    let clients = Clients::new(&World::new(SETUP, Random::new(0)));
+    samples(&clients).map(|sample| sample.name).chain(life::samples::all().into_iter().map(|(name, _)| name)).collect()
 }
 
-/// Returns how many faults were tried, or the history of the first that mattered.
-pub fn sweep(kind: &'static str) -> Result<usize, String> {
+/// Tries at most `most` faults, evenly spread. Returns how many it tried, or the history of the first that mattered.
+pub fn sweep(kind: &'static str, most: usize) -> Result<usize, String> {
     let clean = trial(kind, None);
     if clean.report.failure.is_some() {
         return Err(format!("{}in the clean run of {kind:?}", clean.report));
     }
     let aims = clean.calls.iter().enumerate().flat_map(|(place, port)| port.blows().iter().map(move |it| (place, *it)));
+    let aims = aims.clone().step_by(aims.count().div_ceil(most).max(1));
     for (place, blow) in aims.clone() {
         let Trial { report, outcome, .. } = trial(kind, Some((place, blow)));
         let context = format!("when {kind:?} {blow} port call {place}");
@@ -61,7 +67,52 @@ fn samples(clients: &Clients) -> impl Iterator<Item = Sample> {
 }
 
 /// Every trial has the same seed, so it is the clean run up to its one fault.
-fn trial(kind: &'static str, aim: Option<(usize, Blow)>) -> Trial {
+fn trial(kind: &'static str, aim: Aim) -> Trial {
+    match life::samples::all().into_iter().find(|(name, _)| *name == kind) {
+        Some((_, request)) => staged_trial(request, aim),
+        None => judged_trial(kind, aim),
+    }
+}
+
+/// Also returns the port calls that were made meanwhile.
+async fn strike<T>(world: &World, aim: Aim, request: impl Future<Output = T>) -> (T, Vec<Port>) {
+    world.faults.aim.set(aim);
+    world.faults.counted.replace(Some(Vec::new()));
+    let count = async {
+        world.executor.sleep(COUNTING_MS).await;
+        world.faults.counted.take().unwrap_or_default()
+    };
+    futures::future::join(request, count).await
+}
+
+/// The model does not know these requests, so the clean run is their only judge.
+fn staged_trial(request: Request, aim: Aim) -> Trial {
+    let seen = Rc::new(RefCell::default());
+    let noted = seen.clone();
+    let report = Stage::quiet("keep").play(async move |stage| {
+        life::samples::prepare(stage).await;
+        let (mut reply, calls) = strike(&stage.world, aim, stage.ask(request.clone())).await;
+        stage.sleep(SETTLE_MS).await;
+        check_tokens(&stage.world);
+        if reply.get("calls_to_apple").is_some() {
+            reply = stage.get(&format!("{}/{}", request.target, text(&reply["id"]))).await;
+            if reply["status"] != "done" {
+                stage.world.violate(format!("the run is not done: {reply}"));
+            }
+            // A call that fails is made again.
+            reply["calls_to_apple"].take();
+        }
+        let mut outcome = vec![masked(&reply)];
+        for target in life::samples::audit() {
+            outcome.push(masked(&stage.get(&target).await));
+        }
+        noted.replace((calls, outcome));
+    });
+    let (calls, outcome) = seen.take();
+    Trial { report, calls, outcome }
+}
+
+fn judged_trial(kind: &'static str, aim: Aim) -> Trial {
     let (world, seen) = (World::new(SETUP, Random::new(0)), Rc::new(RefCell::new((Value::Null, Vec::new()))));
     let noted = seen.clone();
     let report = play(&world, SETTLE_MS, async move |clients| {
@@ -71,14 +122,8 @@ fn trial(kind: &'static str, aim: Option<(usize, Blow)>) -> Trial {
         for request in before {
             id = clients.ask(request).await.body["id"].clone();
         }
-        world.faults.aim.set(aim);
-        world.faults.counted.replace(Some(Vec::new()));
-        let count = async {
-            world.executor.sleep(COUNTING_MS).await;
-            world.faults.counted.take().unwrap_or_default()
-        };
         let request = Request { target: request.target.replace("{id}", text(&id)), ..request };
-        let (reply, calls) = futures::future::join(clients.ask(request), count).await;
+        let (reply, calls) = strike(world, aim, clients.ask(request)).await;
         // The status may differ, since a PUT that had landed is 200 and not 201. The judge has checked it.
         noted.replace((reply.body.clone(), calls));
     });
@@ -91,7 +136,12 @@ fn trial(kind: &'static str, aim: Option<(usize, Blow)>) -> Trial {
 fn masked(value: &Value) -> Value {
     let is_uuid = |text: &str| text.len() == 36 && text.matches('-').count() == 4;
     match value {
-        Value::String(it) if is_uuid(it) || it.starts_with("evt_") || it.parse::<jiff::Timestamp>().is_ok() => {
+        Value::String(it)
+            if is_uuid(it)
+                || it.starts_with("evt_")
+                || it.contains("erased-")
+                || it.parse::<jiff::Timestamp>().is_ok() =>
+        {
             json!("…")
         }
         Value::Array(items) => items.iter().map(masked).collect(),

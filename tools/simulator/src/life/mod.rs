@@ -2,17 +2,22 @@
 //!
 //! What a reconciliation finds depends on the moment of each call to Apple, so replies are not judged one by one.
 
-mod cast;
+mod payment;
 mod plan;
+pub(crate) mod samples;
+mod steps;
+mod stories;
+mod telling;
 mod verdict;
 
-use futures::future::join;
+use futures::future::{join, join_all};
 
-use self::cast::Cast;
+use self::verdict::Ending;
 use crate::{
     Report, Weather,
     random::Random,
-    run::{SETTLE_MS, check_tokens, perform},
+    run::{SETTLE_MS, check_tokens},
+    stage::Stage,
     world::{Setup, World, faults},
 };
 
@@ -21,24 +26,25 @@ const STORM_MS: i64 = 240_000;
 
 pub fn run(seed: u64, weather: Weather) -> Report {
     let random = Random::new(seed);
-    let setup =
-        Setup { instances_a_component: random.pick(&[1, 2]), environment: "Production", restore_policy: "keep" };
+    let setup = Setup {
+        instances_a_component: random.pick(&[1, 2]),
+        environment: "Production",
+        restore_policy: random.pick(&["keep", "transfer"]),
+    };
     let rates = weather.rates(&random);
     let world = World::new(setup, random);
-    world.open_api();
     world.note(format!("life {seed}: {setup:?}, one in {rates:?}"));
     world.faults.rates.set(rates);
-    let cast = Cast::draw(&world);
-    perform(&world, async move {
-        let world = &cast.world;
-        let ((), (erased, import)) = join(faults::storm(world, STORM_MS), cast.act()).await;
-        world.executor.sleep(SETTLE_MS).await;
+    Stage::new(world).play(async |stage| {
+        let world = &stage.world;
+        let cast = stories::SOMETIMES.iter().filter(|_| world.random.one_in(2)).chain(stories::ALWAYS);
+        let ((), endings) = join(faults::storm(world, STORM_MS), join_all(cast.map(|story| story(stage)))).await;
+        stage.sleep(SETTLE_MS).await;
         world.note("the audit begins");
-        if let Err(problem) = verdict::reach(&cast, &erased, &import).await {
+        if let Err(problem) = verdict::reach(stage, &endings.into_iter().fold(Ending::default(), Ending::and)).await {
             world.violate(problem);
         }
-        world.executor.sleep(SETTLE_MS).await;
+        stage.sleep(SETTLE_MS).await;
         check_tokens(world);
-    });
-    Report { failure: world.violation.take(), audit: Vec::new(), history: world.history.take() }
+    })
 }

@@ -5,122 +5,168 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{
-    cast::{Cast, DEVICE, OPENING_COINS},
-    plan::Life,
+    plan::{Life, Moment},
+    telling,
 };
-use crate::message::{Request, items, text};
+use crate::{
+    message::{items, text},
+    run::SETTLE_MS,
+    stage::{DAY_MS, RECONCILIATIONS, Stage},
+    world::START_MS,
+};
 
-const RUN_SECONDS: usize = 120;
+pub type Verdict<T = ()> = Result<T, String>;
 
-type Verdict<T = ()> = Result<T, String>;
+const TEST_ACCESS_MS: i64 = 7 * DAY_MS;
 
-fn expect(what: &str, actual: Value, expected: Value) -> Verdict {
+/// What a story expects.
+#[derive(Default)]
+pub struct Ending {
+    pub holders: Vec<Holder>,
+    pub lives: Vec<Life>,
+    /// Each `customer.*` and `purchase.transferred` event that it brings about.
+    pub events: Vec<&'static str>,
+    pub errands: Vec<Errand>,
+}
+
+/// A customer as they must end up.
+pub struct Holder {
+    pub id: String,
+    pub lives: Vec<Life>,
+    /// By hand.
+    pub granted: &'static [&'static str],
+    /// Beyond what the lives are worth.
+    pub coins: i64,
+}
+
+/// A run that was started among the faults, where it may fail. It is started again after them.
+pub struct Errand {
+    pub kind: &'static str,
+    pub body: Value,
+    pub first_path: String,
+    /// A JSON pointer, and what a run that is done has there.
+    pub shows: (&'static str, Value),
+    pub must_fail: bool,
+}
+
+impl Ending {
+    pub fn of(holders: impl Into<Vec<Holder>>, lives: impl Into<Vec<Life>>) -> Self {
+        Self { holders: holders.into(), lives: lives.into(), ..Self::default() }
+    }
+
+    pub fn and(mut self, other: Self) -> Self {
+        self.holders.extend(other.holders);
+        self.lives.extend(other.lives);
+        self.events.extend(other.events);
+        self.errands.extend(other.errands);
+        self
+    }
+}
+
+impl Holder {
+    pub fn of(id: &str, lives: &[&Life]) -> Self {
+        Self { id: id.into(), lives: lives.iter().copied().cloned().collect(), granted: &[], coins: 0 }
+    }
+
+    pub fn plus(self, coins: i64) -> Self {
+        Self { coins, ..self }
+    }
+
+    async fn check(&self, stage: &Stage, at: Moment) -> Verdict {
+        let (Self { id, lives, granted, coins }, shown) = (self, stage.customer(&self.id).await);
+        let entitlements = shown["entitlements"].as_object().into_iter().flatten();
+        let active: BTreeSet<_> = entitlements.filter(|(_, it)| it["active"] == true).map(|(name, _)| name).collect();
+        let access: BTreeSet<_> = lives.iter().flat_map(|it| it.access(at)).chain(granted.iter().copied()).collect();
+        expect(&format!("the access of {id}"), json!(active), json!(access))?;
+
+        for (asset, environment, more) in [("coins", "Production", *coins), ("coins.sandbox", "Sandbox", 0)] {
+            let bought: i64 = lives.iter().filter(|life| life.environment == environment).map(Life::coins).sum();
+            let balance = shown["balances"][asset].as_i64().unwrap_or(0);
+            expect(&format!("the {asset} of {id}"), json!(balance), json!(bought + more))?;
+        }
+
+        let fields = ["state", "auto_renew", "offer_type", "ownership", "environment"];
+        let listed = items(&shown["subscriptions"]).iter();
+        let listed = listed.map(|it| (text(&it["transaction_id"]), json!(fields.map(|field| &it[field]))));
+        let latest = lives.iter().filter_map(|life| {
+            let period = life.latest_period()?;
+            let offer_type = period.offer.map(|offer| offer as u8);
+            Some((
+                period.id.to_string(),
+                json!([life.state(at), life.renews(), offer_type, life.ownership, life.environment]),
+            ))
+        });
+        expect(&format!("the subscriptions of {id}"), listed.collect(), latest.collect())
+    }
+}
+
+impl Errand {
+    pub async fn start(stage: &Stage, kind: &'static str, body: Value, shows: (&'static str, Value)) -> Self {
+        Self { kind, first_path: stage.start(kind, body.clone()).await, body, shows, must_fail: false }
+    }
+
+    async fn repeat(&self, stage: &Stage) -> Verdict {
+        let run = stage.ended(&stage.start(self.kind, self.body.clone()).await).await;
+        if self.must_fail {
+            return expect(&format!("the status of {run}"), run["status"].clone(), json!("failed"));
+        }
+        let (pointer, expected) = self.shows.clone();
+        expect(&format!("{pointer} of {run}"), json!(succeeded(&run)?.pointer(pointer)), expected)
+    }
+}
+
+pub fn expect(what: &str, actual: Value, expected: Value) -> Verdict {
     if actual == expected { Ok(()) } else { Err(format!("{what}: the product has {actual}, the model {expected}")) }
 }
 
-pub async fn reach(cast: &Cast, erased: &str, first_import: &str) -> Verdict {
-    ended(cast, first_import).await?;
-    for run in items(&cast.ask(Request::get("/v1/admin/reconciliations")).await.body["data"]) {
-        ended(cast, &format!("/v1/admin/reconciliations/{}", text(&run["id"]))).await?;
-    }
-    // The first import may have failed, as may any run that met the faults.
-    succeeds(cast, &cast.import().await).await?;
-    succeeds(cast, &cast.reconcile().await).await?;
-    customers(cast, erased).await?;
-
-    let told = cast.world.history.borrow().feed.len();
-    let further = succeeds(cast, &cast.reconcile().await).await?;
-    expect("a further reconciliation's differences", further["differences"].clone(), json!([]))?;
-    succeeds(cast, &cast.import().await).await?;
-    let feed = cast.world.history.borrow().feed.clone();
-    let kinds = feed[told..].iter().map(|event| event["type"].clone()).collect();
-    expect("the events of a further reconciliation and import", kinds, json!(["reconciliation.done", "import.done"]))?;
-
-    nothing_is_doubled(&feed)?;
-    for life in [&cast.ann, &cast.bob, &cast.device, &cast.moved, &cast.eve, &cast.ida] {
-        nothing_is_untold(life, &feed, cast.world.now_ms())?;
-    }
-    for kind in ["customer.merged", "purchase.transferred", "customer.entitlement_granted", "customer.erased"] {
-        expect(kind, json!(feed.iter().filter(|event| event["type"] == kind).count()), json!(1))?;
-    }
-    expect("dead letters", cast.ask(Request::get("/v1/admin/dead-letters")).await.body["data"].clone(), json!([]))
-}
-
-async fn ended(cast: &Cast, path: &str) -> Verdict<Value> {
-    for _ in 0..RUN_SECONDS / 2 {
-        let run = cast.ask(Request::get(path)).await;
-        if run.body["status"] != "running" {
-            return Ok(run.body.clone());
-        }
-        cast.world.executor.sleep(2_000).await;
-    }
-    Err(format!("{path} is left running"))
-}
-
-async fn succeeds(cast: &Cast, path: &str) -> Verdict<Value> {
-    let run = ended(cast, path).await?;
+fn succeeded(run: &Value) -> Verdict<&Value> {
     if run["status"] == "done" && run["unrepaired"] == 0 { Ok(run) } else { Err(format!("with no fault, {run}")) }
 }
 
-async fn customers(cast: &Cast, erased: &str) -> Verdict {
-    // An id, the lives that it holds, and the entitlements and coins that it has besides.
-    let expected: [(&str, &[&Life], &[&str], i64); _] = [
-        ("ann", &[&cast.ann, &cast.device], &[], 0),
-        (DEVICE, &[&cast.ann, &cast.device], &[], 0),
-        ("bob", &[&cast.bob], &[], 0),
-        ("cy", &[&cast.moved], &["vip"], 0),
-        ("ida", &[&cast.ida], &[], OPENING_COINS),
-        ("eve", &[], &[], 0),
-        (erased, &[], &[], cast.eve.coins()),
-    ];
-    for (id, lives, granted, coins) in expected {
-        let shown = &cast.ask(Request::get(format!("/v1/customers/{id}"))).await.body;
-        let entitlements = shown["entitlements"].as_object().into_iter().flatten();
-        let active: BTreeSet<_> = entitlements.filter(|(_, it)| it["active"] == true).map(|(name, _)| name).collect();
-        let bought = lives.iter().flat_map(|life| life.access(cast.world.now_ms()));
-        let access: BTreeSet<_> = bought.chain(granted.iter().copied()).collect();
-        expect(&format!("the access of {id}"), json!(active), json!(access))?;
+pub async fn reach(stage: &Stage, ending: &Ending) -> Verdict {
+    for errand in &ending.errands {
+        stage.ended(&errand.first_path).await;
+        errand.repeat(stage).await?;
+    }
+    for run in items(&stage.get(RECONCILIATIONS).await["data"]) {
+        stage.ended(&format!("{RECONCILIATIONS}/{}", text(&run["id"]))).await;
+    }
+    succeeded(&stage.reconcile().await)?;
+    // Where the clock has jumped this far, only another week tells which Sandbox purchases are over.
+    let tests_are_over = stage.world.now_ms() > START_MS + TEST_ACCESS_MS - DAY_MS;
+    if tests_are_over {
+        stage.skip(TEST_ACCESS_MS);
+        stage.sleep(SETTLE_MS).await;
+    }
+    let at = Moment { now_ms: stage.world.now_ms(), tests_are_over };
+    customers(stage, ending, at).await?;
+    nothing_is_left_to_find(stage, ending).await?;
+    telling::check(ending, &stage.events(), at)?;
 
-        let coins = coins + lives.iter().map(|life| life.coins()).sum::<i64>();
-        expect(&format!("the coins of {id}"), json!(shown["balances"]["coins"].as_i64().unwrap_or(0)), json!(coins))?;
+    if ending.lives.iter().any(|life| life.environment == "Sandbox") {
+        // The fresh signatures that a reconciliation gets must not prolong them.
+        stage.skip(TEST_ACCESS_MS - DAY_MS);
+        succeeded(&stage.reconcile().await)?;
+        stage.skip(2 * DAY_MS);
+        customers(stage, ending, Moment { now_ms: stage.world.now_ms(), tests_are_over: true }).await?;
+    }
+    expect("dead letters", stage.get("/v1/admin/dead-letters").await["data"].take(), json!([]))
+}
 
-        let standing = |it: &Value| (text(&it["transaction_id"]).to_owned(), it["auto_renew"] == true);
-        let listed: BTreeSet<_> = items(&shown["subscriptions"]).iter().map(standing).collect();
-        let latest = lives.iter().filter_map(|life| Some((life.latest_period()?.id.to_string(), life.renews())));
-        expect(&format!("the subscriptions of {id}"), json!(listed), json!(latest.collect::<BTreeSet<_>>()))?;
+async fn customers(stage: &Stage, ending: &Ending, at: Moment) -> Verdict {
+    for holder in &ending.holders {
+        holder.check(stage, at).await?;
     }
     Ok(())
 }
 
-fn nothing_is_doubled(feed: &[Value]) -> Verdict {
-    let mut seen = BTreeSet::new();
-    let mut is_new = |event: &Value| {
-        let data = &event["data"];
-        seen.insert(json!([event["type"], data["id"], data["transaction_id"]]).to_string())
-    };
-    feed.iter().find(|event| !is_new(event)).map_or(Ok(()), |event| Err(format!("this event came twice: {event}")))
-}
-
-/// Which events come depends on what was heard when, but the last word on each payment does not.
-fn nothing_is_untold(life: &Life, feed: &[Value], now_ms: i64) -> Verdict {
-    let told = |id: usize| {
-        let about = feed.iter().filter(move |event| text(&event["data"]["transaction_id"]).parse() == Ok(id));
-        about.map(|event| text(&event["type"]).trim_start_matches("purchase."))
-    };
-    for payment in life.payments() {
-        let last_word = told(payment.id).rev().find_map(|kind| match kind {
-            "granted" | "renewed" | "refund_reversed" => Some("paid"),
-            "refunded" => Some("refunded"),
-            _ => None,
-        });
-        let expected = (!payment.is_old()).then_some(if payment.refunded_share > 0 { "refunded" } else { "paid" });
-        expect(&format!("the last word on transaction {}", payment.id), json!(last_word), json!(expected))?;
+async fn nothing_is_left_to_find(stage: &Stage, ending: &Ending) -> Verdict {
+    let (told, further) = (stage.events().len(), stage.reconcile().await);
+    expect("a further reconciliation's differences", succeeded(&further)?["differences"].clone(), json!([]))?;
+    for errand in &ending.errands {
+        errand.repeat(stage).await?;
     }
-    match life.latest_period().filter(|period| period.refunded_share == 0) {
-        Some(period) => {
-            let (expired, is_over) = (told(period.id).any(|kind| kind == "expired"), period.end_ms() < Some(now_ms));
-            expect(&format!("whether the expiry of {} was told", period.id), json!(expired), json!(is_over))
-        }
-        None => Ok(()),
-    }
+    let mut events = stage.events().split_off(told);
+    events.retain(|event| !matches!(text(&event["type"]), "reconciliation.done" | "import.done"));
+    expect("the events of further runs", events.into(), json!([]))
 }

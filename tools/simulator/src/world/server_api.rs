@@ -116,14 +116,10 @@ pub(super) fn answer(
     })
 }
 
-/// Apple tries a test once.
 async fn post_test(world: Rc<World>, TestNotification { token, body }: TestNotification) {
     let request = Request { plain: json!({"type": "TEST"}), ..Request::new("POST", "/v1/apple/notifications", body) };
-    let status = if world.api().tests_go_astray.get() {
-        200
-    } else {
-        network::send(&world, &Rc::new(request)).await.map_or(0, |reply| reply.status)
-    };
+    let status =
+        if world.api().tests_go_astray.get() { 200 } else { network::insist(&world, &Rc::new(request)).await.status };
     world.api().store.borrow_mut().test_sent(&token, status);
 }
 

@@ -1,7 +1,7 @@
 //! Drawn seeds, and written scenes of what a seed would seldom reach.
 
-mod outages;
 mod ownership;
+mod runs;
 mod seeds;
 mod support;
 

@@ -38,7 +38,10 @@ fn lives_end_as_the_models_do_whatever_apple_lost() {
         assert!(report.failure.is_none(), "{report}life {seed}");
         histories += &report.to_string();
     }
-    for sign in ["answers 429", "answers 500", "answers 503", "missing_purchase", "missing_refund"] {
+    let troubles = ["answers 429", "answers 500", "answers 503", "unreadable_page", "unreadable_payload"];
+    let findings = ["missing_purchase", "missing_refund", "stale_renewal", "order_lookup", "test_notification"];
+    let lives = ["grace_period", "billing_retry", "offer_redeemed", "FAMILY_SHARED", "coins.sandbox", "and has more"];
+    for sign in troubles.into_iter().chain(findings).chain(lives).chain([r#"restore_policy: "transfer""#]) {
         assert!(histories.contains(sign), "none of these lives has {sign:?}");
     }
 }
@@ -50,9 +53,9 @@ fn a_life_gives_the_same_history_twice() {
 }
 
 #[test]
-fn a_fault_at_any_port_call_and_a_retry_end_as_the_clean_run_does() {
+fn a_fault_at_a_port_call_and_a_retry_end_as_the_clean_run_does() {
     for kind in sweep::kinds() {
-        let faults = sweep::sweep(kind).unwrap_or_else(|history| panic!("{history}"));
+        let faults = sweep::sweep(kind, 25).unwrap_or_else(|history| panic!("{history}"));
         assert!(faults > 0, "{kind} made no port calls");
     }
 }

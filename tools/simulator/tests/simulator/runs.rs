@@ -1,4 +1,4 @@
-//! Runs that Apple's server API obstructs for as long as they last, and a run that only its limits slow.
+//! Runs against a server API that is obstructive, late or only limited.
 
 use serde_json::{Value, json};
 use simulator::{
@@ -103,4 +103,21 @@ fn a_reconciliation_makes_two_calls_a_subscriber_and_none_is_over_apples_limits(
     // The live customer has an account too, and each environment has a page of notifications.
     let run = &phases[2].run;
     assert_eq!((&run["calls_to_apple"], &run["repaired"]), (&json!(2 * 151 + 2), &json!(5)));
+}
+
+#[test]
+fn a_sandbox_purchase_that_a_reconciliation_confirms_outweighs_an_older_refund_and_is_not_prolonged() {
+    scene("keep", async |stage| {
+        let bought = edited(period(10, 0, "pro", -1..29), json!({"environment": "Sandbox"}));
+        let signed_ms = bought["signedDate"].as_i64().unwrap();
+        stage.apple().record("c", &bought, None);
+        stage.submit("c", &bought).await;
+        stage.skip(6 * DAY_MS);
+        stage.reconcile().await;
+        let reversed_since = edited(bought, json!({"revocationDate": signed_ms, "signedDate": signed_ms + 1}));
+        stage.notify("REFUND", &reversed_since).await;
+        assert!(has_pro(stage, "c").await);
+        stage.skip(2 * DAY_MS);
+        assert!(!has_pro(stage, "c").await);
+    });
 }

@@ -25,6 +25,7 @@ fn each_documented_route_asks_for_the_key_that_it_documents() {
                 path.starts_with("/v1/receipts") || (method == "GET" && path.starts_with("/v1/customers"));
             let (expected, schemes) = match &*path {
                 "/healthz" | "/openapi.json" | "/v1/apple/notifications" => ([0; 5], 0),
+                _ if path.starts_with("/v1/participants") => ([401; 5], 1),
                 _ if operators_only => ([401, 401, 403, 403, 0], 1),
                 _ if for_devices => ([401, 401, 0, 0, 0], 3),
                 _ => ([401, 401, 403, 0, 0], 2),

@@ -52,9 +52,9 @@ fn a_task_out_of_attempts_becomes_a_dead_letter() {
 #[test]
 fn rows_that_cannot_be_read_are_parked_and_the_rest_flow() {
     let world = World::new();
-    let damage = "INSERT INTO tasks VALUES ('a', 'verify_receipt', '{', 0, 0, NULL, NULL, 0, NULL),
-        ('b', 'of_the_future', '{}', 0, 0, NULL, NULL, 0, NULL),
-        ('c', 'verify_receipt', '{\"receipt_id\": \"gone\"}', 0, 0, NULL, NULL, 0, NULL)";
+    let damage = "INSERT INTO tasks VALUES ('a', 'verify_receipt', '{', 0, 0, NULL, NULL, 0, NULL, NULL),
+        ('b', 'of_the_future', '{}', 0, 0, NULL, NULL, 0, NULL, NULL),
+        ('c', 'verify_receipt', '{\"receipt_id\": \"gone\"}', 0, 0, NULL, NULL, 0, NULL, NULL)";
     world.execute(damage);
     assert_eq!(final_status(&world, &submit_pending(&world)), "confirmed");
     assert_eq!(dead_letters(&world, 3).iter().map(|letter| text(&letter["id"])).collect::<Vec<_>>(), ["a", "b", "c"]);

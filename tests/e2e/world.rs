@@ -176,3 +176,8 @@ pub fn days_from_now(days: i64) -> i64 {
 pub fn time(ms: &Value) -> Value {
     format!("{:.3}", jiff::Timestamp::from_millisecond(ms.as_i64().unwrap()).unwrap()).into()
 }
+
+/// Not `eprintln!`, which a passing test hides.
+pub fn skipped(what: &str) {
+    std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED: {what}.\n").as_bytes()).unwrap();
+}

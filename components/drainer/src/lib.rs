@@ -1,3 +1,3 @@
-//! Runs the outbox. It is the only component that calls outside.
+//! Runs the outbox: whatever is due, whoever made it.
 
 spin_adapter::component!(app::DRAINER, app::MIGRATIONS);

@@ -2,22 +2,38 @@
 
 mod operations;
 
+use flows::routes::{flows as flow_routes, operators, participants, stock};
 use ledger::routes::{accounts, batches, reports, transfers};
 use once::{
     journal::Presenter,
     keys::Redact,
     outbox::{Kinds, TaskKind, dead_letters},
-    store::{CORE_SCHEMA, Migration},
+    store::{CORE_SCHEMA, Migration, TRACES},
     web::{Route, openapi},
 };
 use purchases::routes::{customers, notifications, products, purchases as found, receipts, runs, support};
 use serde_json::json;
 
 /// A database's format is the number of these that it has run, so new ones go at the end.
-pub const MIGRATIONS: &[Migration] = &[CORE_SCHEMA, ledger::SCHEMA, purchases::SCHEMA];
+pub const MIGRATIONS: &[Migration] = &[
+    CORE_SCHEMA,
+    ledger::SCHEMA,
+    purchases::SCHEMA,
+    TRACES,
+    locks::SCHEMA,
+    flows::SCHEMA,
+    bank_reconciliation::SCHEMA,
+];
 
-const TASKS: Kinds = &[&[TaskKind::of::<Redact>()], ledger::TASKS, purchases::TASKS];
-const PRESENTERS: &[&[Presenter]] = &[ledger::PRESENTERS, purchases::PRESENTERS];
+const TASKS: Kinds = &[
+    &[TaskKind::of::<Redact>()],
+    ledger::TASKS,
+    purchases::TASKS,
+    locks::TASKS,
+    flows::TASKS,
+    bank_reconciliation::TASKS,
+];
+const PRESENTERS: &[&[Presenter]] = &[ledger::PRESENTERS, purchases::PRESENTERS, flows::PRESENTERS];
 
 /// The routes of one Spin component.
 pub type Routes = &'static [&'static [Route]];
@@ -25,15 +41,28 @@ pub type Routes = &'static [&'static [Route]];
 pub const RECEIPTS: Routes = &[receipts::ROUTES, customers::ROUTES];
 pub const NOTIFICATIONS: Routes = &[notifications::ROUTES];
 pub const TRANSFERS: Routes = &[batches::ROUTES, transfers::ROUTES, accounts::ROUTES, reports::ROUTES];
+pub const COORDINATOR: Routes = &[flow_routes::ROUTES, locks::ROUTES, stock::ROUTES, participants::ROUTES];
 pub const DRAINER: Routes = &[operations::DRAIN];
-pub const ADMIN: Routes =
-    &[operations::ROUTES, products::ROUTES, found::ROUTES, runs::ROUTES, support::ROUTES, dead_letters::ROUTES];
+pub const ADMIN: Routes = &[
+    operations::ROUTES,
+    products::ROUTES,
+    found::ROUTES,
+    runs::ROUTES,
+    support::ROUTES,
+    dead_letters::ROUTES,
+    participants::ADMIN_ROUTES,
+    operators::ROUTES,
+    locks::ADMIN_ROUTES,
+    bank_reconciliation::STATEMENT_ROUTES,
+    bank_reconciliation::DIFFERENCE_ROUTES,
+];
 
 /// By their names in `spin.toml`.
 pub const COMPONENTS: &[(&str, Routes)] = &[
     ("receipts", RECEIPTS),
     ("notifications", NOTIFICATIONS),
     ("transfers", TRANSFERS),
+    ("coordinator", COORDINATOR),
     ("drainer", DRAINER),
     ("admin", ADMIN),
 ];

@@ -1,9 +1,11 @@
 //! The routes that span every subject.
 
+use std::rc::Rc;
+
 use once::{
-    Stop, Tx,
+    Node, Stop, Tx,
     journal::{self, Event},
-    outbox::{self, BackOff, Drained},
+    outbox::{self, BackOff, Drained, WAKE_HEADER},
     web::{Access, ApiKeys, Call, Page, Paging, Reply, Route},
 };
 use schemars::JsonSchema;
@@ -69,9 +71,18 @@ async fn drain(call: Call) -> Result<Reply, Stop> {
     } else {
         Reply::json(200, &outbox::drain(&call.node, TASKS).await?)
     };
-    purchases::keep_daily_schedule(&call.node).await?;
+    if call.header_items(WAKE_HEADER).next().is_none() {
+        tick(&call.node).await?;
+    }
     // Draining twice does no harm, so a key has only the reply to fix.
     if call.key()?.is_some() { call.commit(move |_: &mut Tx| Ok(reply.clone())).await } else { Ok(reply) }
+}
+
+/// What a scheduler's call sees to, besides the tasks.
+async fn tick(node: &Rc<Node>) -> Result<(), Stop> {
+    node.count("onceward_ticks_total".into(), 1);
+    purchases::keep_daily_schedule(node).await?;
+    node.commit_if_needed(bank_reconciliation::keep_daily_schedule).await
 }
 
 async fn health(call: Call) -> Result<Reply, Stop> {

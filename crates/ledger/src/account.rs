@@ -44,9 +44,9 @@ pub struct AccountView {
     asset: String,
     balance: i64,
     /// Promised to pending transfers.
-    held: i64,
+    pub held: i64,
     /// `balance` less `held`.
-    available: i64,
+    pub available: i64,
     /// Rises with every change to the account. Pass it in `if_version`.
     version: i64,
     allow_negative: bool,
@@ -113,6 +113,14 @@ fn find_unaliased(tx: &mut Tx, id: &AccountId) -> Result<Option<Account>, Fault>
     }
 }
 
+pub fn view_account(tx: &mut Tx, id: &AccountId) -> Result<Option<AccountView>, Fault> {
+    Ok(find(tx, id)?.map(Account::view))
+}
+
+pub fn account_id(tx: &mut Tx, number: AccountNumber) -> Result<AccountId, Fault> {
+    tx.require::<AccountName>(&number)?.id.try_into().map_err(Fault::Unreadable)
+}
+
 pub fn by_number(tx: &mut Tx, number: AccountNumber) -> Result<Account, Fault> {
     let name: AccountName = tx.require(&number)?;
     tx.require(&name.id)
@@ -121,10 +129,15 @@ pub fn by_number(tx: &mut Tx, number: AccountNumber) -> Result<Account, Fault> {
 /// Where an asset enters the books for one purpose. Its balance is minus all that stands given.
 pub fn open_system_account(tx: &mut Tx, purpose: &str, asset: &Asset) -> Result<AccountId, Fault> {
     let id = AccountId::of_system(purpose, asset);
-    if tx.get::<Account>(&id)?.is_none() {
-        let mut account = Account::unopened(&id, asset, true);
+    open_if_absent(tx, &id, asset, true)?;
+    Ok(id)
+}
+
+pub fn open_if_absent(tx: &mut Tx, id: &AccountId, asset: &Asset, allow_negative: bool) -> Result<(), Fault> {
+    if tx.get::<Account>(id)?.is_none() {
+        let mut account = Account::unopened(id, asset, allow_negative);
         account.ensure_open(tx);
         tx.put(account);
     }
-    Ok(id)
+    Ok(())
 }

@@ -95,6 +95,7 @@ impl Task for ExpireHolds {
     const KIND: &'static str = "expire_holds";
     const MAX_IN_FLIGHT: i64 = 1;
     const MAX_ATTEMPTS: i64 = i64::MAX;
+    const TRACED: bool = false;
     type Outcome = ();
 
     fn name(&self) -> String {

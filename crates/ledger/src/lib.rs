@@ -7,6 +7,7 @@ mod amount;
 mod books;
 mod customers;
 mod events;
+pub mod for_flows;
 mod hold;
 mod names;
 mod post;
@@ -14,11 +15,14 @@ mod reversal;
 pub mod routes;
 mod transfer;
 
-pub use account::{open_system_account, want_account};
+pub use account::{
+    AccountNumber, AccountView, account_id, open_if_absent, open_system_account, view_account, want_account,
+};
 pub use amount::Amount;
 pub use customers::{alias_customer, balances_of_customer, move_balances, rename_customer, want_balances};
 pub use names::{AccountId, Asset};
 pub use post::{Authority, Move, Posting, post};
+pub use routes::request::TransferRequest;
 
 pub const SCHEMA: once::store::Migration = once::store::Migration(include_str!("schema.sql"));
 pub const TASKS: &[once::outbox::TaskKind] = &[once::outbox::TaskKind::of::<hold::ExpireHolds>()];

@@ -43,7 +43,7 @@ impl AccountId {
         Self(format!("{CUSTOMER}{customer_id}:{}", asset.0))
     }
 
-    pub(crate) fn of_system(purpose: &str, asset: &Asset) -> Self {
+    pub fn of_system(purpose: &str, asset: &Asset) -> Self {
         Self(format!("{SYSTEM}{purpose}:{}", asset.0))
     }
 
@@ -53,7 +53,7 @@ impl AccountId {
         (is_id(customer_id) && is_id(asset)).then_some((customer_id, asset))
     }
 
-    pub(crate) fn is_system(&self) -> bool {
+    pub fn is_system(&self) -> bool {
         self.0.starts_with(SYSTEM)
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use locks::Fence;
 use once::{Json, Problem, Stop, Tx};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -37,12 +38,17 @@ pub enum Authority {
     System,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Posting {
     pub moves: Vec<Move>,
     pub authority: Authority,
     pub hold_ms: Option<i64>,
     pub if_version: BTreeMap<AccountId, i64>,
+    pub fence: Option<Fence>,
+    /// Makes it a hold with no deadline, which only this flow can end.
+    pub flow: Option<String>,
+    /// Keeps callers from reversing it.
+    pub irreversible: bool,
     pub reverses: Option<Uuid>,
     pub reference: Option<String>,
     /// A JSON object.
@@ -53,6 +59,11 @@ impl Posting {
     pub fn prefetch(&self, tx: &mut Tx) {
         let ids = self.moves.iter().flat_map(|it| [&it.from, &it.to]).chain(self.if_version.keys());
         ids.for_each(|id| account::want_account(tx, id));
+        self.fence.iter().for_each(|fence| fence.prefetch(tx));
+    }
+
+    fn is_hold(&self) -> bool {
+        self.hold_ms.is_some() || self.flow.is_some()
     }
 }
 
@@ -71,31 +82,31 @@ pub fn post(tx: &mut Tx, posting: &Posting) -> Result<TransferView, Stop> {
     let expires_at = posting.hold_ms.map(|ms| tx.now().plus_ms(ms));
     let leg = |([from, to], it): (&[usize; 2], &Move)| {
         let (from, to, amount) = (books.0[*from].number, books.0[*to].number, it.amount.units());
-        Leg { from, to, amount, held: expires_at.map_or(0, |_| amount), reversed: 0 }
+        Leg { from, to, amount, held: if posting.is_hold() { amount } else { 0 }, reversed: 0 }
     };
     let details = Details {
         expires_at,
         expired: false,
         reverses: posting.reverses,
-        by_system: posting.authority == Authority::System,
+        by_system: posting.irreversible || posting.authority == Authority::System,
+        flow: posting.flow.clone(),
         metadata: posting.metadata.clone(),
     };
     let transfer = Transfer {
         number: TransferNumber(tx.next_number()),
         created_at: tx.now(),
-        status: if expires_at.is_some() { Status::Pending } else { Status::Committed },
+        status: if posting.is_hold() { Status::Pending } else { Status::Committed },
         legs: Json(places.iter().zip(&posting.moves).map(leg).collect()),
         due_at: expires_at,
         reference: posting.reference.clone(),
         details: (details != Details::default()).then_some(Json(details)),
     };
-    match expires_at {
-        Some(deadline) => {
-            books.hold(&transfer.legs);
-            tx.schedule_again(&ExpireHolds, deadline)?;
-        }
-        None => books.enter(tx, transfer.number, &transfer.legs),
+    if posting.is_hold() {
+        books.hold(&transfer.legs);
+    } else {
+        books.enter(tx, transfer.number, &transfer.legs);
     }
+    expires_at.into_iter().try_for_each(|deadline| tx.schedule_again(&ExpireHolds, deadline))?;
     let view = transfer.view_with(transfer.id(tx), |number| {
         let account = books.account(number);
         Ok((account.id.clone(), account.asset.clone()))
@@ -133,7 +144,7 @@ fn gather(tx: &mut Tx, moves: &[Move]) -> Result<(Books, Vec<[usize; 2]>), Stop>
     Ok((books, places))
 }
 
-fn require(tx: &mut Tx, id: &AccountId) -> Result<Account, Stop> {
+pub fn require(tx: &mut Tx, id: &AccountId) -> Result<Account, Stop> {
     let unknown = || Problem::new(422, "unknown_account", format!("There is no account {:?}. Open it first.", **id));
     Ok(account::find(tx, id)?.ok_or_else(unknown)?)
 }
@@ -142,6 +153,7 @@ fn check_guards(tx: &mut Tx, posting: &Posting, books: &Books) -> Result<(), Sto
     if let Some(frozen) = books.0.iter().find(|account| account.frozen && posting.authority != Authority::System) {
         return Err(Problem::new(422, "account_frozen", format!("The account {:?} is frozen.", frozen.id)).into());
     }
+    posting.fence.iter().try_for_each(|fence| fence.check(tx))?;
     for (id, expected) in &posting.if_version {
         let Account { id, version, .. } = require(tx, id)?;
         if version != *expected {
@@ -156,13 +168,14 @@ fn check_guards(tx: &mut Tx, posting: &Posting, books: &Books) -> Result<(), Sto
 fn check_funds(account: &Account, debits: i128, credits: i128, posting: &Posting) -> Result<(), Problem> {
     let Account { id, balance, held, incoming, .. } = account;
     // A hold cannot spend its own credits, which may never be committed.
-    let needed = if posting.hold_ms.is_some() { debits } else { debits - credits };
+    let needed = if posting.is_hold() { debits } else { debits - credits };
     let available = i128::from(balance - held);
     if needed > 0 && needed > available && !account.allow_negative && posting.authority == Authority::Caller {
         let cause = format!("The account {id:?} has {available} available, and the transfer needs {needed}.");
         return Err(Problem::new(422, "insufficient_funds", cause));
     }
-    let promised = posting.hold_ms.map_or(0, |_| (i128::from(*held) + debits).max(i128::from(*incoming) + credits));
+    let promised =
+        if posting.is_hold() { (i128::from(*held) + debits).max(i128::from(*incoming) + credits) } else { 0 };
     if [needed - available, i128::from(balance + incoming) + credits, promised].iter().any(|sum| *sum > MAX.into()) {
         return Err(Problem::new(422, "overflow", format!("The account {id:?} would pass ±{MAX}.")));
     }

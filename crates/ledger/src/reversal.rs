@@ -1,10 +1,10 @@
 //! Undoes a committed transfer, in full or in part, with a linked opposite one.
 
-use once::{Fault, Problem, Stop, Tx};
+use once::{Problem, Stop, Tx};
 
 use crate::{
-    AccountId, Amount, Move, Posting,
-    account::{AccountName, AccountNumber},
+    Amount, Move, Posting,
+    account::account_id,
     post,
     transfer::{Status, Transfer, TransferView},
 };
@@ -22,7 +22,7 @@ pub fn reverse(
         return Err(Problem::new(409, "not_committed", cause).into());
     }
     if original.details().by_system {
-        let cause = "Onceward made this transfer for a purchase, a merge or an import. Make a new one instead.";
+        let cause = "Onceward made this transfer for a purchase, a merge, an import, a bank or stock. Make a new one.";
         return Err(Problem::new(422, "reserved_account", cause).into());
     }
     original.want_names(tx);
@@ -33,7 +33,7 @@ pub fn reverse(
         }
         leg.reversed += units;
         if let Some(amount) = Amount::new(units.into()) {
-            posting.moves.push(Move { from: id_of(tx, leg.to)?, to: id_of(tx, leg.from)?, amount });
+            posting.moves.push(Move { from: account_id(tx, leg.to)?, to: account_id(tx, leg.from)?, amount });
         }
     }
     if posting.moves.is_empty() {
@@ -43,8 +43,4 @@ pub fn reverse(
     posting.prefetch(tx);
     tx.put(original);
     post(tx, &posting)
-}
-
-fn id_of(tx: &mut Tx, number: AccountNumber) -> Result<AccountId, Fault> {
-    tx.require::<AccountName>(&number)?.id.try_into().map_err(Fault::Unreadable)
 }

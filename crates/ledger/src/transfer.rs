@@ -70,8 +70,11 @@ pub struct Details {
     pub expired: bool,
     /// The original's id.
     pub reverses: Option<Uuid>,
-    /// Made by Onceward for a purchase, a refund, a merge or an import. Callers cannot reverse it.
+    /// Made by Onceward for a purchase, a refund, a merge, an import, a bank or stock. Callers cannot reverse it.
     pub by_system: bool,
+    /// The flow that made it, and alone can end it while it is pending.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flow: Option<String>,
     /// JSON, exactly as it was sent.
     pub metadata: Option<String>,
 }
@@ -98,6 +101,9 @@ pub struct TransferView {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     reverses: Option<Uuid>,
+    /// The transaction, order or bank transfer that this is a step of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flow_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reference: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -172,7 +178,7 @@ impl Transfer {
             Ok(LegView { from, to, amount: leg.amount, asset, held_amount: leg.held, reversed_amount: leg.reversed })
         };
         let legs: Vec<_> = self.legs.iter().map(leg_view).collect::<Result<_, Fault>>()?;
-        let Details { expires_at, expired, reverses, metadata, .. } = self.details();
+        let Details { expires_at, expired, reverses, flow, metadata, .. } = self.details();
         let metadata = metadata.map(RawValue::from_string).transpose();
         Ok(TransferView {
             id: Some(id),
@@ -183,6 +189,7 @@ impl Transfer {
             expires_at,
             expired,
             reverses,
+            flow_id: flow,
             reference: self.reference.clone(),
             metadata: metadata.map_err(|cause| Fault::Unreadable(format!("the metadata of {id}: {cause}")))?,
         })

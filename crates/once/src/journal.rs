@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Fault, Stop, Timestamp, Tx, params,
+    Fault, Stop, Timestamp, Trace, Tx, params,
     store::to_json,
     web::{Page, Paging},
 };
@@ -18,6 +18,7 @@ crate::row! {
         at: Timestamp,
         kind: String,
         data: String,
+        trace: Option<Trace>,
     }
 }
 
@@ -36,7 +37,8 @@ impl Tx<'_> {
     /// `kind` is the subject, a dot, and what happened to it. Returns the event's sequence.
     pub fn emit(&mut self, kind: &str, data: &impl Serialize) -> i64 {
         self.head.sequence += 1;
-        self.append(Entry { sequence: self.head.sequence, at: self.now(), kind: kind.into(), data: to_json(data) });
+        let (sequence, trace) = (self.head.sequence, self.trace.clone());
+        self.append(Entry { sequence, at: self.now(), kind: kind.into(), data: to_json(data), trace });
         self.head.sequence
     }
 }

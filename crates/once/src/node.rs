@@ -11,21 +11,34 @@ use futures::future::{Either, select};
 use serde::Serialize;
 
 use crate::{
-    Configured, Problem, Settings, Timestamp,
+    Configured, Problem, Settings, Timestamp, Trace,
     limits::OUTSIDE_CALL_MS,
     ports::{Host, Request, Response, Unknown},
     store::{Database, Migration},
 };
 
+#[derive(Clone)]
 pub struct Node {
     pub host: Rc<dyn Host>,
-    pub(crate) database: Database,
-    kept: RefCell<BTreeMap<TypeId, Rc<dyn Any>>>,
+    pub(crate) database: Rc<Database>,
+    kept: Rc<RefCell<BTreeMap<TypeId, Rc<dyn Any>>>>,
+    /// The only part that is one request's or one task's own.
+    pub(crate) trace: Option<Trace>,
 }
 
 impl Node {
     pub fn new(host: Rc<dyn Host>, migrations: &'static [Migration]) -> Rc<Self> {
-        Rc::new(Self { database: Database::new(host.clone(), migrations), host, kept: RefCell::default() })
+        Rc::new(Self {
+            database: Database::new(host.clone(), migrations).into(),
+            host,
+            kept: Rc::default(),
+            trace: None,
+        })
+    }
+
+    /// The same instance, whose commits, calls and log lines carry this trace.
+    pub(crate) fn traced(&self, trace: Option<Trace>) -> Rc<Self> {
+        Rc::new(Self { trace, ..self.clone() })
     }
 
     pub fn now(&self) -> Timestamp {
@@ -50,9 +63,14 @@ impl Node {
 
     /// An outside call, which times out before the lease of the task that makes it.
     pub async fn call(&self, request: Request) -> Result<Response, Unknown> {
-        match select(self.host.send(request), self.host.sleep(OUTSIDE_CALL_MS)).await {
+        self.call_within(request, OUTSIDE_CALL_MS).await
+    }
+
+    pub(crate) async fn call_within(&self, mut request: Request, timeout_ms: i64) -> Result<Response, Unknown> {
+        self.trace.iter().for_each(|trace| trace.pass_on(request.headers_mut()));
+        match select(self.host.send(request), self.host.sleep(timeout_ms)).await {
             Either::Left((response, _)) => response,
-            Either::Right(_) => Err(Unknown(format!("no answer within {OUTSIDE_CALL_MS} ms"))),
+            Either::Right(_) => Err(Unknown(format!("no answer within {timeout_ms} ms"))),
         }
     }
 
@@ -62,10 +80,15 @@ impl Node {
             time: Timestamp,
             level: &'a str,
             event: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            request_id: Option<&'a str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            trace_id: Option<&'a str>,
             #[serde(flatten)]
             fields: F,
         }
-        self.host.log(&crate::store::to_json(&Line { time: self.now(), level, event, fields }));
+        let (request_id, trace_id) = self.trace.as_ref().map(|trace| (trace.request_id(), trace.id())).unzip();
+        self.host.log(&crate::store::to_json(&Line { time: self.now(), level, event, request_id, trace_id, fields }));
     }
 
     fn recall<T: 'static>(&self) -> Option<Rc<T>> {

@@ -17,6 +17,14 @@ pub type Response = http::Response<Vec<u8>>;
 #[error("{0}")]
 pub struct Unknown(pub String);
 
+/// A request's extension: read no more of the reply than this. A longer one is an answer still, marked [`CutOff`].
+#[derive(Clone, Copy)]
+pub struct ReplyLimit(pub usize);
+
+/// A response's extension: its body was too long, and has been dropped.
+#[derive(Clone, Copy)]
+pub struct CutOff;
+
 pub trait Host {
     fn now(&self) -> Timestamp;
     fn sleep(&self, ms: i64) -> LocalBoxFuture<'static, ()>;

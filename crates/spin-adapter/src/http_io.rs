@@ -5,7 +5,7 @@ use std::{fmt::Display, pin::pin};
 use http::{HeaderMap, request::Parts};
 use once::{
     limits::OUTSIDE_REPLY_BYTES,
-    ports::{self, Unknown},
+    ports::{self, CutOff, ReplyLimit, Unknown},
     web::BodyError,
 };
 use wasip3::{
@@ -95,15 +95,20 @@ pub fn respond(response: ports::Response) -> Result<Response, ErrorCode> {
 
 pub async fn send(request: ports::Request) -> Result<ports::Response, Unknown> {
     let failed = |cause: ErrorCode| Unknown(format!("the call failed: {cause}"));
+    let limit = request.extensions().get().map(|ReplyLimit(bytes)| *bytes);
     let incoming = client::send(outgoing(request).map_err(failed)?).await.map_err(failed)?;
     let mut response = http::Response::new(Vec::new());
     *response.status_mut() = incoming.get_status_code().try_into().map_err(internal).map_err(failed)?;
     *response.headers_mut() = incoming.get_headers().try_into().map_err(failed)?;
     let mut body = Body::new(Response::consume_body(incoming, wit_future::new(|| Ok(())).1), response.headers());
-    *response.body_mut() = body.read(OUTSIDE_REPLY_BYTES).await.map_err(|error| match error {
-        BodyError::TooLarge => Unknown(format!("the reply is larger than {OUTSIDE_REPLY_BYTES} bytes")),
-        BodyError::Interrupted => Unknown("the reply was cut off".into()),
-    })?;
+    // Where none of it is wanted, even a body that never comes must not hold the call up.
+    let read = if limit == Some(0) { Ok(Vec::new()) } else { body.read(limit.unwrap_or(OUTSIDE_REPLY_BYTES)).await };
+    match read {
+        Ok(bytes) => *response.body_mut() = bytes,
+        Err(BodyError::TooLarge) if limit.is_some() => drop(response.extensions_mut().insert(CutOff)),
+        Err(BodyError::TooLarge) => return Err(Unknown(format!("the reply is over {OUTSIDE_REPLY_BYTES} bytes"))),
+        Err(BodyError::Interrupted) => return Err(Unknown("the reply was cut off".into())),
+    }
     Ok(response)
 }
 

@@ -1,7 +1,8 @@
-//! Starts the app beside a stand-in App Store, walks through its main jobs, and keeps serving.
+//! Starts the app beside stand-ins for the App Store and two banks, walks through its main jobs, and keeps serving.
 
 mod purchases;
 mod reconciliation;
+mod services;
 mod stage;
 mod wallet;
 
@@ -33,9 +34,10 @@ fn main() -> anyhow::Result<()> {
     store.deliver_to(format!("{}/v1/apple/notifications", server.url()));
     let stage = Stage { app: server.app(), admin: server.admin(), anyone: server.anyone(), store };
 
-    purchases::walk(&stage)
+    let _services = purchases::walk(&stage)
         .and_then(|()| wallet::walk(&stage))
         .and_then(|()| reconciliation::walk(&stage))
+        .and_then(|()| services::walk(&stage))
         .with_context(|| format!("a step went wrong. The app's log:\n{}", server.log()))?;
     println!("\nEvery step gave the expected result.");
     if exits {

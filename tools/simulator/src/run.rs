@@ -112,7 +112,7 @@ pub(crate) fn perform(world: &Rc<World>, script: impl Future<Output = ()> + 'sta
 }
 
 pub(crate) fn check_tokens(world: &World) {
-    if let Some(name) = world.tokens.borrow().keys().find(|name| *name != BATON) {
+    if let Some(name) = world.tokens.borrow().keys().find(|name| *name != BATON && !name.starts_with("metric:")) {
         world.violate(format!("the token {name} was left behind"));
     }
 }

@@ -4,5 +4,5 @@ pub mod accounts;
 pub mod batches;
 mod csv_file;
 pub mod reports;
-mod request;
+pub(crate) mod request;
 pub mod transfers;

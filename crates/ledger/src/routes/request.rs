@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use locks::Fence;
 use once::{Command, Problem, Stop, Tx, web::Reply};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,6 +30,8 @@ pub struct TransferRequest {
     hold: Option<Hold>,
     /// Refuses the transfer unless these accounts are at these versions.
     if_version: Option<BTreeMap<AccountId, i64>>,
+    /// Refuses the transfer unless this token still holds this lock.
+    fence: Option<Fence>,
     /// Your own text to find it by. It need not be unique.
     reference: Option<String>,
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
@@ -73,12 +76,20 @@ impl TransferRequest {
                 return Err(Problem::new(
                     422,
                     "reserved_account",
-                    "Only purchases draw on an account under `system:`.",
+                    "Only Onceward draws on an account under `system:`.",
                 ));
             }
         }
-        let posting = Posting { moves, hold_ms, if_version, ..notes };
+        let posting = Posting { moves, hold_ms, if_version, fence: self.fence, ..notes };
         Ok(MakeTransfer { posting, dry_run: self.dry_run.unwrap_or(false) })
+    }
+
+    /// For a step of a flow, which has its own key and its own hold.
+    pub fn check_as_step(self) -> Result<Posting, Problem> {
+        if self.idempotency_key.is_some() || self.hold.is_some() || self.dry_run.is_some() {
+            return Err(Problem::malformed("A step's `transfer` takes no `idempotency_key`, `hold` or `dry_run`."));
+        }
+        Ok(self.check()?.posting)
     }
 }
 

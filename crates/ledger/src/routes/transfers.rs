@@ -14,7 +14,7 @@ use uuid::Uuid;
 use super::request::{TransferRequest, notes, parts};
 use crate::{
     Amount, Authority, Posting, hold, reversal,
-    transfer::{Transfer, TransferView, unknown_transfer},
+    transfer::{Status, Transfer, TransferView, unknown_transfer},
 };
 
 pub const ROUTES: &[Route] = &[
@@ -33,6 +33,7 @@ pub const ROUTES: &[Route] = &[
                     "unknown_account",
                     "asset_mismatch",
                     "account_frozen",
+                    "stale_fence",
                     "version_mismatch",
                     "insufficient_funds",
                     "overflow",
@@ -65,7 +66,7 @@ pub const ROUTES: &[Route] = &[
         |doc| {
             doc.summary("commit_transfer", "Commit a hold, in full or in part").body::<Commit>();
             doc.reply::<TransferView>(200, "It is committed, and the rest is released").refusals(404, &["not_found"]);
-            doc.refusals(409, &["already_committed", "already_rolled_back", "hold_expired"])
+            doc.refusals(409, &["already_committed", "already_rolled_back", "hold_expired", "owned_by_flow"])
                 .refusals(422, &["exceeds_hold"]);
         },
     ),
@@ -75,7 +76,7 @@ pub const ROUTES: &[Route] = &[
         |call| Box::pin(roll_back(call)),
         |doc| {
             doc.summary("roll_back_transfer", "Release a hold").reply::<TransferView>(200, "It is rolled back");
-            doc.refusals(404, &["not_found"]).refusals(409, &["already_committed"]);
+            doc.refusals(404, &["not_found"]).refusals(409, &["already_committed", "owned_by_flow"]);
         },
     ),
     Route::post(
@@ -198,6 +199,10 @@ async fn end(
     let id = id_in(&call)?;
     call.commit(move |tx: &mut Tx| {
         let transfer = Transfer::load(tx, id)?;
+        if let Some(flow) = transfer.details().flow.filter(|_| transfer.status == Status::Pending) {
+            let advice = format!("Only the flow {flow} can end this hold. Cancel that, if it is still undecided.");
+            return Err(Problem::new(409, "owned_by_flow", advice).into());
+        }
         match ending(tx, transfer) {
             // As a reply and not a refusal, it keeps the release of an expired hold, which no clock can then revive.
             Err(Stop::Refuse(problem)) if problem.status == 409 => Ok(problem.into()),

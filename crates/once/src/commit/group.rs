@@ -9,7 +9,7 @@ use std::{
 use futures::channel::oneshot;
 
 use super::{Command, tokens::Claims, traffic::Traffic};
-use crate::{Fault, Node, Stop, Timestamp, Tx, limits::LOCK_WAIT_MS, outbox, store::Mode};
+use crate::{Fault, Node, Stop, Timestamp, Trace, Tx, limits::LOCK_WAIT_MS, outbox::Worker, store::Mode};
 
 const TOKENS_A_GROUP: usize = 2;
 const GROUP_WEIGHT: usize = 5_000;
@@ -26,6 +26,7 @@ struct Member {
     token: Option<String>,
     weight: usize,
     deadline: Timestamp,
+    trace: Option<Trace>,
 }
 
 /// A command with its type erased.
@@ -73,7 +74,8 @@ pub async fn join<C: Command>(
     let queue = node.state::<Queue>();
     let weight = command.weight();
     let work = Box::new(Typed { command, outcome: Cell::new(None), caller });
-    queue.waiting.borrow_mut().push(Member { work, token, weight, deadline: node.now().plus_ms(LOCK_WAIT_MS) });
+    let (deadline, trace) = (node.now().plus_ms(LOCK_WAIT_MS), node.trace.clone());
+    queue.waiting.borrow_mut().push(Member { work, token, weight, deadline, trace });
     if !queue.has_leader.replace(true) {
         node.host.spawn(Box::pin(lead(node.clone(), Leadership(queue))));
     }
@@ -144,20 +146,31 @@ fn commit(node: &Rc<Node>, group: Vec<Member>) -> Vec<Member> {
         return group;
     }
     let prefetch = |tx: &mut Tx| group.iter().for_each(|member| member.work.prefetch(tx));
+    let worker = node.state::<Worker>();
     let committed = node.database.transact(Mode::Write, &prefetch, |tx| {
-        group.iter().for_each(|member| member.work.decide(tx));
+        for member in &group {
+            tx.trace = member.trace.clone();
+            member.work.decide(tx);
+        }
         node.state::<Traffic>().note(tx.now(), tx.head.commits, group.len());
-        tx.wake_at
+        tx.trace = None;
+        // If leasing fails, the commands still stand, and the next tick finds their tasks.
+        (tx.attempt(|tx| worker.lease(tx)).unwrap_or_default(), std::mem::take(&mut tx.aftermath))
     });
-    match committed {
+    let committed = match committed {
         Err(Fault::Busy) => return group,
         // One command's rows may be what the database refused, so each gets a turn alone.
         Err(Fault::Rejected(_)) if group.len() > 1 => {
             return group.into_iter().flat_map(|member| commit(node, vec![member])).collect();
         }
-        Ok(Some(due)) => outbox::wake(node, due),
-        _ => {}
-    }
-    group.into_iter().for_each(|member| member.work.answer(committed.clone().map(drop)));
+        Err(fault) => Err(fault),
+        Ok((leased, aftermath)) => {
+            worker.run(node, leased);
+            aftermath.signals.iter().for_each(|topic| node.tell_waiters(topic));
+            aftermath.counts.into_iter().for_each(|(series, by)| node.count(series, by));
+            Ok(())
+        }
+    };
+    group.into_iter().for_each(|member| member.work.answer(committed.clone()));
     Vec::new()
 }

@@ -1,12 +1,17 @@
 //! The one way to change anything. Commands that arrive together share a transaction and its sync.
 
+mod aftermath;
 mod group;
 pub(crate) mod tokens;
 mod traffic;
+mod wait;
 
 use std::rc::Rc;
 
+pub(crate) use aftermath::Aftermath;
 pub use tokens::counter_name;
+pub use wait::Wait;
+pub(crate) use wait::poll_pause_ms;
 
 use crate::{
     Fault, Node, Stop, Tx,
@@ -66,6 +71,11 @@ impl Node {
         }
         // The token's holder may be dead. The database is the judge either way.
         group::join(self, command, None).await.unwrap_or(Err(Fault::Busy.into()))
+    }
+
+    /// For a chore that mostly finds nothing to do, which a rehearsal on a snapshot shows without the lock.
+    pub async fn commit_if_needed(self: &Rc<Self>, chore: fn(&mut Tx) -> Result<(), Stop>) -> Result<(), Stop> {
+        if self.read(|tx| chore(tx).map(|()| tx.has_changes())).await? { self.commit(chore).await } else { Ok(()) }
     }
 
     /// Runs `work` on a snapshot of what is on disk. Its changes are dropped.

@@ -48,6 +48,16 @@ impl Key {
         tx.want::<UsedKey>(&self.name);
     }
 
+    pub fn is_used(&self, tx: &mut Tx) -> Result<bool, Fault> {
+        Ok(tx.get::<UsedKey>(&self.name)?.is_some())
+    }
+
+    /// Names what the request makes. It is the same after a restore from backup, and differs between deployments.
+    pub fn digest(&self, tx: &Tx) -> u128 {
+        let digest = Sha256::digest(to_json(&(tx.deployment(), &self.name, self.fingerprint)));
+        u128::from_be_bytes(std::array::from_fn(|index| digest[index]))
+    }
+
     /// Runs `work` the first time, and gives its reply ever after.
     pub fn once(&self, tx: &mut Tx, work: impl FnOnce(&mut Tx) -> Result<Reply, Stop>) -> Result<Reply, Stop> {
         if let Some(used) = tx.get::<UsedKey>(&self.name)? {

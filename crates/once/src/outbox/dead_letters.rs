@@ -51,9 +51,9 @@ struct DeadLetter {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Retried {
-    /// How many dead letters were brought back, each with a fresh set of attempts.
-    retried: usize,
+pub struct Retried {
+    /// How many tasks were made due. A dead letter gets a fresh set of attempts.
+    pub retried: usize,
 }
 
 const DEAD_AFTER: &str = "WHERE due_at IS NULL AND id > ?1 ORDER BY id LIMIT ?2";
@@ -72,7 +72,7 @@ async fn retry(call: Call) -> Result<Reply, Stop> {
     call.no_body()?;
     let id = call.segment("id").to_owned();
     call.commit(move |tx: &mut Tx| match tx.get::<TaskRow>(&id)? {
-        Some(row) => Ok(revive(tx, vec![row])),
+        Some(row) => revive(tx, vec![row]),
         None => Err(Problem::not_found("No task has this id. It may have finished.").into()),
     })
     .await
@@ -82,14 +82,14 @@ async fn retry_many(call: Call) -> Result<Reply, Stop> {
     call.no_body()?;
     call.commit(|tx: &mut Tx| {
         let rows = tx.select(DEAD_AFTER, params![String::new(), i64::from(PAGE_MAX)])?;
-        Ok(revive(tx, rows))
+        revive(tx, rows)
     })
     .await
 }
 
-fn revive(tx: &mut Tx, mut rows: Vec<TaskRow>) -> Reply {
+fn revive(tx: &mut Tx, mut rows: Vec<TaskRow>) -> Result<Reply, Stop> {
     rows.retain(|row| row.due_at.is_none());
     let retried = rows.len();
-    rows.into_iter().for_each(|row| tx.make_due(row, tx.now()));
-    Reply::json(200, &Retried { retried })
+    rows.iter().try_for_each(|row| tx.hasten(&row.id, tx.now()).map(drop))?;
+    Ok(Reply::json(200, &Retried { retried }))
 }

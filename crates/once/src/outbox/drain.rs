@@ -4,10 +4,7 @@
 //! last takes a baton, and the others stop when they see that it has moved. Leases keep the work right even if
 //! several loops run.
 
-use std::{
-    cell::{Cell, RefCell},
-    rc::Rc,
-};
+use std::{cell::RefCell, rc::Rc};
 
 use futures::{
     StreamExt,
@@ -16,25 +13,25 @@ use futures::{
 };
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
 
-use super::{Kinds, lease};
+use super::{Kinds, Worker, lane, worker::report};
 use crate::{
-    Node, Problem, Stop, Timestamp, Tx,
-    commit::tokens,
+    Node, Stop, Timestamp, Tx,
+    commit::{poll_pause_ms, tokens},
     limits::LEASE_MS,
-    web::{ApiKeys, poll_pause_ms},
+    web::ApiKeys,
 };
 
 /// Work that is further off than this is left to a later tick.
-const HORIZON_MS: i64 = 10_000;
+pub(super) const HORIZON_MS: i64 = 10_000;
 const BATON: &str = "drain-baton";
+/// Tells a wake-up from a scheduler's tick.
+pub const WAKE_HEADER: &str = "onceward-wake";
 
 #[derive(Default)]
 struct Drainer {
     /// Connected while this instance's loop runs.
     nudge: RefCell<Option<Sender<()>>>,
-    in_flight: Cell<usize>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -46,14 +43,12 @@ pub struct Drained {
 }
 
 /// Tells the drainer that a task will soon be due. If the message is lost, the next tick finds the task.
-pub fn wake(node: &Rc<Node>, due: Timestamp) {
-    if due.ms_since(node.now()) > HORIZON_MS {
-        return;
-    }
+pub(super) fn wake(node: &Node) {
     let Ok(keys) = node.configured::<ApiKeys>() else { return };
     let request = http::Request::post("http://drainer.spin.internal/v1/drain")
         .header("authorization", format!("Bearer {}", keys.admin()))
         .header("prefer", "respond-async")
+        .header(WAKE_HEADER, "1")
         .body(Vec::new());
     if let Ok(request) = request {
         let call = node.host.send(request);
@@ -72,13 +67,13 @@ pub fn start_draining(node: &Rc<Node>, kinds: Kinds) {
     }
     let (sender, mut nudges) = channel(0);
     *nudge = Some(sender);
-    let looping = node.clone();
+    let looping = node.traced(None);
     node.host.spawn(Box::pin(async move {
         let node = looping;
         tokens::sweep(&node);
         loop {
             let baton = node.host.tokens().increment(BATON, 1);
-            let next_due = round(&node, kinds).await.inspect_err(|stop| report(&node, stop)).ok().and_then(|it| it.1);
+            let next_due = round(&node, kinds).await.inspect_err(|stop| report(&node, stop)).ok().flatten();
             let pause_ms = next_due.map(|due| due.ms_since(node.now())).filter(|pause_ms| *pause_ms <= HORIZON_MS);
             let pause = node.host.sleep(pause_ms.unwrap_or(0).max(0));
             let nudged = matches!(select(nudges.next(), pause).await, Either::Left(_));
@@ -91,41 +86,36 @@ pub fn start_draining(node: &Rc<Node>, kinds: Kinds) {
 
 /// Runs what is due and waits, for at most a lease, until it has had its turn.
 pub async fn drain(node: &Rc<Node>, kinds: Kinds) -> Result<Drained, Stop> {
-    let began = node.now();
-    let (started, _) = round(node, kinds).await?;
+    let (began, worker) = (node.now(), node.state::<Worker>());
+    let started_before = worker.started.get();
+    round(node, kinds).await?;
+    let started = worker.started.get() - started_before;
     start_draining(node, kinds);
-    let drainer = node.state::<Drainer>();
-    while drainer.in_flight.get() > 0 && node.now().ms_since(began) < LEASE_MS {
+    while worker.in_flight.get() > 0 && node.now().ms_since(began) < LEASE_MS {
         node.host.sleep(poll_pause_ms(node.now().ms_since(began))).await;
     }
-    Ok(Drained { started, finished: drainer.in_flight.get() == 0 })
+    Ok(Drained { started, finished: worker.in_flight.get() == 0 })
 }
 
-/// Returns how many tasks it started, and when the next is due.
-async fn round(node: &Rc<Node>, kinds: Kinds) -> Result<(usize, Option<Timestamp>), Stop> {
-    let take = move |tx: &mut Tx| Ok(lease::take(tx, kinds)?);
+/// Starts what is due, and returns when to look again.
+async fn round(node: &Rc<Node>, kinds: Kinds) -> Result<Option<Timestamp>, Stop> {
+    let worker = node.state::<Worker>();
+    worker.kinds.set(kinds);
+    worker.is_drainer.set(true);
     // Most rounds find nothing, and a rehearsal on a snapshot shows that without the lock.
-    let mut round = node.read(take).await?;
-    if !round.leased.is_empty() {
-        round = node.commit(take).await?;
+    let look = |tx: &mut Tx| Ok((lane::outlook(tx, kinds)?, feed(tx, kinds), tx.has_changes()));
+    let (outlook, fed, has_changes) = node.read(look).await?;
+    let feed_at = fed.into_iter().filter_map(|fed| fed.inspect_err(|stop| report(node, stop)).ok()?).min();
+    if has_changes || !outlook.ready.is_empty() {
+        let start = move |tx: &mut Tx| {
+            outlook.ready.iter().for_each(|lane| tx.touch_lane(lane.clone()));
+            Ok(has_changes.then(|| feed(tx, kinds)))
+        };
+        node.commit(start).await?;
     }
-    let (started, drainer) = (round.leased.len(), node.state::<Drainer>());
-    drainer.in_flight.update(|count| count + started);
-    for row in round.leased {
-        let (worker, drainer) = (node.clone(), drainer.clone());
-        node.host.spawn(Box::pin(async move {
-            let finished = match kinds.iter().copied().flatten().find(|kind| kind.name == row.kind) {
-                Some(kind) => (kind.run)(worker.clone(), row).await,
-                None => lease::park(worker.clone(), row, "this build knows no task of its kind".into()).await,
-            };
-            finished.unwrap_or_else(|stop| report(&worker, &stop));
-            drainer.in_flight.update(|count| count - 1);
-            start_draining(&worker, kinds);
-        }));
-    }
-    Ok((started, round.next_due))
+    Ok(outlook.next_due.into_iter().chain(feed_at).min())
 }
 
-fn report(node: &Node, stop: &Stop) {
-    node.log("error", "drain_failed", json!({"cause": Problem::from(stop.clone()).detail}));
+fn feed(tx: &mut Tx, kinds: Kinds) -> Vec<Result<Option<Timestamp>, Stop>> {
+    kinds.iter().copied().flatten().map(|kind| tx.attempt(kind.feed)).collect()
 }

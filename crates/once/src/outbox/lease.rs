@@ -1,94 +1,61 @@
-//! One task's turn: take a lease, make the call, and write the result if the lease still holds.
+//! One leased task's turn: make the call, and write the result if the lease still holds.
 
 use std::rc::Rc;
 
+use futures::future::LocalBoxFuture;
 use serde_json::json;
 
-use super::{BackOff, Kinds, Next, Setback, Task, task::TaskRow};
-use crate::{Fault, Node, Stop, Timestamp, Tx, limits::LEASE_MS, params};
+use super::{BackOff, Next, Setback, Task, task::TaskRow};
+use crate::{Command, Node, Stop, Tx};
 
-#[derive(Default)]
-pub struct Round {
-    pub leased: Vec<TaskRow>,
-    /// When a task that is not due yet will be, or a lease will lapse.
-    pub next_due: Option<Timestamp>,
-}
+/// A turn, to be run once its lease is on disk.
+pub type Job = Box<dyn FnOnce(&Node) -> LocalBoxFuture<'static, Result<(), Stop>>>;
 
-/// Leases what is due, as far as each kind has room.
-pub fn take(tx: &mut Tx, kinds: Kinds) -> Result<Round, Fault> {
-    let (mut round, now) = (Round::default(), tx.now());
-    let mut name = String::new();
-    // Stepping through the index costs the same whatever the backlog.
-    while let Some(next) =
-        tx.scalar("SELECT min(kind) FROM tasks WHERE due_at IS NOT NULL AND kind > ?1", params![name])?
-    {
-        name = next;
-        let kind = kinds.iter().copied().flatten().find(|kind| kind.name == name);
-        let in_flight = "SELECT count(*) FROM tasks WHERE fence IS NOT NULL AND kind = ?1 AND due_at > ?2";
-        let room = kind.map_or(1, |kind| kind.max_in_flight) - tx.scalar(in_flight, params![name, now])?.unwrap_or(0);
-        let due = "WHERE kind = ?1 AND due_at <= ?2 ORDER BY due_at LIMIT ?3";
-        for row in tx.select::<TaskRow>(due, params![name, now, room.max(0)])? {
-            // Another command of this group may have settled or leased it.
-            if row.due_at.is_some_and(|due_at| due_at <= now) {
-                let (due_at, fence) = (Some(now.plus_ms(LEASE_MS)), Some(tx.next_number()));
-                let row = TaskRow { due_at, fence, attempts: row.attempts + 1, ..row };
-                tx.put(row.clone());
-                round.leased.push(row);
-            }
-        }
-        let later = tx.scalar("SELECT min(due_at) FROM tasks WHERE kind = ?1 AND due_at > ?2", params![name, now])?;
-        round.next_due = round.next_due.into_iter().chain(later).min();
-    }
-    Ok(round)
-}
-
-pub async fn run<T: Task>(node: Rc<Node>, lease: TaskRow) -> Result<(), Stop> {
-    let task: T = match serde_json::from_str(&lease.payload) {
-        Ok(task) => task,
-        Err(cause) => return park(node, lease, format!("its payload cannot be read: {cause}")).await,
+pub fn start<T: Task>(tx: &mut Tx, leases: Vec<TaskRow>) -> Vec<Job> {
+    let tasks: Vec<_> = leases.iter().map(|lease| serde_json::from_str::<T>(&lease.payload)).collect();
+    tasks.iter().flatten().for_each(|task| task.prefetch(tx));
+    let job = |(task, lease): (Result<T, serde_json::Error>, TaskRow)| {
+        let task = task.map_err(|cause| Setback::Park(format!("its payload cannot be read: {cause}")));
+        let prepare = |mut task: T| tx.attempt(|tx| task.prepare(tx)).map(|()| task).map_err(Setback::from);
+        let task = task.and_then(prepare);
+        // Preparing may have shown that the task is no longer needed.
+        tx.get::<TaskRow>(&lease.id).ok()??;
+        Some(match task {
+            Ok(task) => job_of(task, lease),
+            Err(setback) => fail(lease, T::MAX_ATTEMPTS, setback),
+        })
     };
-    let outcome = task.call(&node, lease.attempts).await;
-    finish(node, lease, T::MAX_ATTEMPTS, move |tx| Ok(task.settle(outcome.as_ref().map_err(Setback::clone)?, tx)?))
-        .await
+    tasks.into_iter().zip(leases).filter_map(job).collect()
 }
 
-pub async fn park(node: Rc<Node>, lease: TaskRow, cause: String) -> Result<(), Stop> {
-    finish(node, lease, 0, move |_| Err(Setback::Park(cause.clone()))).await
+fn job_of(task: impl Task, lease: TaskRow) -> Job {
+    Box::new(|node| Box::pin(run(node.traced(lease.trace.clone()), task, lease)))
+}
+
+pub fn fail(lease: TaskRow, max_attempts: i64, setback: Setback) -> Job {
+    Box::new(move |node| {
+        let node = node.traced(lease.trace.clone());
+        Box::pin(finish(node, lease, max_attempts, |_| {}, move |_| Err(setback.clone())))
+    })
+}
+
+async fn run<T: Task>(node: Rc<Node>, task: T, lease: TaskRow) -> Result<(), Stop> {
+    let outcome = task.call(&node, lease.attempts).await;
+    let task = Rc::new(task);
+    let same_task = task.clone();
+    let settle = move |tx: &mut Tx| Ok(task.settle(outcome.as_ref().map_err(Setback::clone)?, tx)?);
+    finish(node, lease, T::MAX_ATTEMPTS, move |tx| same_task.prefetch(tx), settle).await
 }
 
 async fn finish(
     node: Rc<Node>,
     lease: TaskRow,
     max_attempts: i64,
+    prefetch: impl Fn(&mut Tx) + 'static,
     settle: impl Fn(&mut Tx) -> Result<Next, Setback> + 'static,
 ) -> Result<(), Stop> {
-    let back_off = node.configured::<BackOff>()?;
-    let id = lease.id.clone();
-    let fenced = move |tx: &mut Tx| {
-        let Some(row) = tx.get::<TaskRow>(&lease.id)?.filter(|row| row.fence == lease.fence) else {
-            return Ok(Ending::LeaseLost);
-        };
-        let row = TaskRow { fence: None, ..row };
-        let (due_at, cause) = match tx.attempt(&settle) {
-            Ok(next) => {
-                // Read again, since settling may itself have asked for another run.
-                let again_at = tx.require::<TaskRow>(&row.id)?.again_at;
-                match again_at.into_iter().chain(if let Next::Again(due) = next { Some(due) } else { None }).min() {
-                    None => tx.delete::<TaskRow>(row.id),
-                    due_at => tx.put(TaskRow { due_at, attempts: 0, last_error: None, again_at: None, ..row }),
-                }
-                return Ok(Ending::Settled);
-            }
-            Err(Setback::Retry(cause)) if row.attempts < max_attempts => {
-                (Some(tx.now().plus_ms(back_off.delay_ms(row.attempts, tx.random()))), cause)
-            }
-            Err(Setback::Retry(cause) | Setback::Park(cause)) => (None, cause),
-        };
-        let failed = TaskRow { due_at, last_error: Some(cause), ..row };
-        tx.put(failed.clone());
-        Ok(Ending::Failed(failed))
-    };
-    match node.commit(fenced).await? {
+    let (id, back_off) = (lease.id.clone(), node.configured()?);
+    match node.commit(Fenced { lease, max_attempts, back_off, prefetch, settle }).await? {
         Ending::Settled => {}
         Ending::LeaseLost => node.log("warn", "lease_lost", json!({"task": id})),
         Ending::Failed(row) => {
@@ -99,9 +66,52 @@ async fn finish(
     Ok(())
 }
 
+struct Fenced<P, S> {
+    lease: TaskRow,
+    max_attempts: i64,
+    back_off: Rc<BackOff>,
+    prefetch: P,
+    settle: S,
+}
+
 enum Ending {
     Settled,
-    /// It lapsed and another worker took it, so the result is that worker's to write.
+    /// The task was called off, or its lease lapsed and the result is another worker's to write.
     LeaseLost,
     Failed(TaskRow),
+}
+
+impl<P: Fn(&mut Tx) + 'static, S: Fn(&mut Tx) -> Result<Next, Setback> + 'static> Command for Fenced<P, S> {
+    type Output = Ending;
+
+    fn prefetch(&self, tx: &mut Tx) {
+        tx.want::<TaskRow>(&self.lease.id);
+        (self.prefetch)(tx);
+    }
+
+    fn decide(&self, tx: &mut Tx) -> Result<Ending, Stop> {
+        if tx.get::<TaskRow>(&self.lease.id)?.is_none_or(|row| row.fence != self.lease.fence) {
+            return Ok(Ending::LeaseLost);
+        }
+        let next = tx.attempt(&self.settle).unwrap_or_else(Next::Failed);
+        // Read again, since settling may have called the task off or asked for another run.
+        let Some(row) = tx.get::<TaskRow>(&self.lease.id)? else { return Ok(Ending::Settled) };
+        let row = TaskRow { fence: None, ..row };
+        let (due_at, cause) = match next {
+            Next::Failed(Setback::Retry(cause)) if row.attempts < self.max_attempts => {
+                (Some(tx.now().plus_ms(self.back_off.delay_ms(row.attempts, tx.random()))), cause)
+            }
+            Next::Failed(Setback::Retry(cause) | Setback::Park(cause)) => (None, cause),
+            Next::Done | Next::Again(_) => {
+                match row.again_at.into_iter().chain(if let Next::Again(due) = next { Some(due) } else { None }).min() {
+                    None => tx.remove_task(&row.id)?,
+                    due_at => tx.put_task(TaskRow { due_at, attempts: 0, last_error: None, again_at: None, ..row })?,
+                }
+                return Ok(Ending::Settled);
+            }
+        };
+        let failed = TaskRow { due_at, last_error: Some(cause), ..row };
+        tx.put_task(failed.clone())?;
+        Ok(Ending::Failed(failed))
+    }
 }

@@ -4,13 +4,20 @@
 mod back_off;
 pub mod dead_letters;
 mod drain;
+mod lane;
 mod lease;
+mod schedule;
 mod task;
+mod worker;
 
 pub use back_off::BackOff;
-pub(crate) use drain::wake;
-pub use drain::{Drained, drain, start_draining};
+pub use dead_letters::Retried;
+pub use drain::{Drained, WAKE_HEADER, drain, start_draining};
+pub use lane::Terms;
+pub(crate) use lane::Touch;
+pub use schedule::{lane_name, task_id};
 pub use task::{Next, Setback, Task, TaskKind};
+pub(crate) use worker::Worker;
 
-/// Every kind of task, a list a subject.
+/// Kinds of task, a list a subject.
 pub type Kinds = &'static [&'static [TaskKind]];

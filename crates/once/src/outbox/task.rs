@@ -2,15 +2,18 @@
 
 use std::rc::Rc;
 
-use futures::future::LocalBoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::lease;
-use crate::{Fault, Node, Problem, Stop, Timestamp, Tx, ports::Unknown, store::to_json};
+use super::{
+    Kinds, Terms,
+    lease::{self, Job},
+};
+use crate::{Fault, Node, Problem, Stop, Timestamp, Trace, Tx, limits::LEASE_MS, ports::Unknown};
 
 crate::row! {
     pub struct TaskRow in "tasks" {
         id: String,
+        /// Its lane: the kind, and after a slash the destination if it has one.
         kind: String,
         payload: String,
         /// While the task is leased, the end of the lease. A dead letter has none.
@@ -22,18 +25,44 @@ crate::row! {
         created_at: Timestamp,
         /// Asked for while it was leased, by a change that the worker may not see.
         again_at: Option<Timestamp>,
+        trace: Option<Trace>,
     }
 }
 
 pub trait Task: Serialize + DeserializeOwned + 'static {
     const KIND: &'static str;
-    /// Each kind has its own share, so a slow destination holds up no other.
+    /// Each lane has its own share, so a slow destination holds up no other.
     const MAX_IN_FLIGHT: i64;
     const MAX_ATTEMPTS: i64;
+    /// False for a task that serves many requests, and so belongs to no one trace.
+    const TRACED: bool = true;
     type Outcome: 'static;
 
     /// Tells this task from others of its kind. Scheduling the same one twice makes one task.
     fn name(&self) -> String;
+
+    /// Gives each destination a lane of its own.
+    fn destination(&self) -> Option<&str> {
+        None
+    }
+
+    /// A destination's own terms, in place of the kind's.
+    fn terms(_tx: &mut Tx, _destination: &str) -> Result<Option<Terms>, Fault> {
+        Ok(None)
+    }
+
+    /// Makes tasks from a cursor, on each round of the drainer. Returns when it next wants a round.
+    fn feed(_tx: &mut Tx) -> Result<Option<Timestamp>, Stop> {
+        Ok(None)
+    }
+
+    /// Names the rows that preparing and settling will read.
+    fn prefetch(&self, _tx: &mut Tx) {}
+
+    /// Runs in the transaction that takes the lease, to read what the call needs or to note that it may be made.
+    fn prepare(&mut self, _tx: &mut Tx) -> Result<(), Stop> {
+        Ok(())
+    }
 
     /// Makes the outside call. It may run again after a crash or a lapsed lease.
     fn call(&self, node: &Rc<Node>, attempt: i64) -> impl Future<Output = Result<Self::Outcome, Setback>>;
@@ -45,6 +74,8 @@ pub trait Task: Serialize + DeserializeOwned + 'static {
 pub enum Next {
     Done,
     Again(Timestamp),
+    /// The attempt failed, and what settling wrote about it is kept.
+    Failed(Setback),
 }
 
 #[derive(Clone, Debug)]
@@ -72,67 +103,43 @@ impl From<Stop> for Setback {
 
 /// A kind of task with its type erased, for the app's list.
 pub struct TaskKind {
-    pub(super) name: &'static str,
-    pub(super) max_in_flight: i64,
-    pub(super) run: fn(Rc<Node>, TaskRow) -> LocalBoxFuture<'static, Result<(), Stop>>,
+    name: &'static str,
+    max_in_flight: i64,
+    terms: fn(&mut Tx, &str) -> Result<Option<Terms>, Fault>,
+    pub(super) feed: fn(&mut Tx) -> Result<Option<Timestamp>, Stop>,
+    pub(super) start: fn(&mut Tx, Vec<TaskRow>) -> Vec<Job>,
 }
 
 impl TaskKind {
+    pub(super) const UNKNOWN: Self = Self {
+        name: "",
+        max_in_flight: 1,
+        terms: |_, _| Ok(None),
+        feed: |_| Ok(None),
+        start: |_, leases| {
+            let setback = Setback::Park("this build knows no task of its kind".into());
+            leases.into_iter().map(|lease| lease::fail(lease, 0, setback.clone())).collect()
+        },
+    };
+
     pub const fn of<T: Task>() -> Self {
-        Self { name: T::KIND, max_in_flight: T::MAX_IN_FLIGHT, run: |node, row| Box::pin(lease::run::<T>(node, row)) }
-    }
-}
-
-fn id_of<T: Task>(task: &T) -> String {
-    format!("{}:{}", T::KIND, task.name())
-}
-
-impl Tx<'_> {
-    /// Makes sure that the task runs by `due`. A dead letter comes back to life; a call in flight is left alone.
-    pub fn schedule<T: Task>(&mut self, task: &T, due: Timestamp) -> Result<(), Fault> {
-        let id = id_of(task);
-        let row = match self.get::<TaskRow>(&id)? {
-            Some(row) if row.fence.is_some() || row.due_at.is_some_and(|due_at| due_at <= due) => return Ok(()),
-            Some(row) => row,
-            None => TaskRow {
-                id,
-                kind: T::KIND.into(),
-                payload: to_json(task),
-                due_at: None,
-                attempts: 0,
-                fence: None,
-                last_error: None,
-                created_at: self.now(),
-                again_at: None,
-            },
-        };
-        self.make_due(row, due);
-        Ok(())
-    }
-
-    /// Like [`Self::schedule`], but a run that is in flight does not count.
-    pub fn schedule_again<T: Task>(&mut self, task: &T, due: Timestamp) -> Result<(), Fault> {
-        match self.get::<TaskRow>(&id_of(task))?.filter(|row| row.fence.is_some()) {
-            Some(row) if row.again_at.is_none_or(|again_at| due < again_at) => {
-                self.put(TaskRow { again_at: Some(due), ..row })
-            }
-            Some(_) => {}
-            None => self.schedule(task, due)?,
+        Self {
+            name: T::KIND,
+            max_in_flight: T::MAX_IN_FLIGHT,
+            terms: T::terms,
+            feed: T::feed,
+            start: lease::start::<T>,
         }
-        Ok(())
     }
 
-    pub fn want_task(&mut self, task: &impl Task) {
-        self.want::<TaskRow>(&id_of(task));
+    pub(super) fn find(kinds: Kinds, lane: &str) -> Option<&'static Self> {
+        let name = lane.split_once('/').map_or(lane, |(name, _)| name);
+        kinds.iter().copied().flatten().find(|kind| kind.name == name)
     }
 
-    pub fn is_scheduled(&mut self, task: &impl Task) -> Result<bool, Fault> {
-        Ok(self.get::<TaskRow>(&id_of(task))?.is_some())
-    }
-
-    pub(super) fn make_due(&mut self, row: TaskRow, due: Timestamp) {
-        let attempts = if row.due_at.is_some() { row.attempts } else { 0 };
-        self.put(TaskRow { due_at: Some(due), attempts, ..row });
-        self.wake_at = Some(self.wake_at.map_or(due, |earlier| earlier.min(due)));
+    /// A destination that cannot be read gets the kind's terms, so that its tasks run and report the fault.
+    pub(super) fn terms(&self, tx: &mut Tx, lane: &str) -> Terms {
+        let own = lane.split_once('/').and_then(|(_, destination)| (self.terms)(tx, destination).ok()?);
+        own.unwrap_or(Terms { max_in_flight: self.max_in_flight, lease_ms: LEASE_MS })
     }
 }

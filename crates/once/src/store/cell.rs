@@ -165,3 +165,33 @@ macro_rules! surrogate {
 macro_rules! params {
     ($($cell:expr),* $(,)?) => { Vec::from([$($crate::store::Cell::to_value(&$cell)),*]) };
 }
+
+/// Declares an enum whose variants are the same words in a column, in JSON and in the API's description.
+#[macro_export]
+macro_rules! words {
+    ($(#[$meta:meta])* $visibility:vis enum $name:ident { $($(#[$note:meta])* $variant:ident = $word:literal,)+ }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        $(#[$meta])*
+        $visibility enum $name { $($(#[$note])* #[serde(rename = $word)] $variant,)+ }
+
+        impl $name {
+            pub fn word(self) -> &'static str {
+                match self { $(Self::$variant => $word,)+ }
+            }
+        }
+
+        impl $crate::store::Cell for $name {
+            fn to_value(&self) -> $crate::store::Value {
+                $crate::store::Value::Text(self.word().into())
+            }
+
+            fn from_value(value: $crate::store::Value) -> Result<Self, String> {
+                match &*String::from_value(value)? {
+                    $($word => Ok(Self::$variant),)+
+                    other => Err(format!("{other:?} is not known")),
+                }
+            }
+        }
+    };
+}

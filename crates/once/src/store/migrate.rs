@@ -7,6 +7,7 @@ use crate::{Fault, Timestamp, ports::Sql};
 pub struct Migration(pub &'static str);
 
 pub const CORE_SCHEMA: Migration = Migration(include_str!("schema.sql"));
+pub const TRACES: Migration = Migration(include_str!("traces.sql"));
 
 pub fn version(sql: &dyn Sql) -> Result<usize, Fault> {
     if !sql.dialect().has_table(sql, "head")? {

@@ -15,7 +15,7 @@ pub use cell::{Cell, Json, Value, to_json};
 pub(crate) use database::Database;
 pub use database::Mode;
 pub use dialect::{Dialect, Lookup};
-pub use migrate::{CORE_SCHEMA, Migration};
+pub use migrate::{CORE_SCHEMA, Migration, TRACES};
 pub use postgres::Postgres;
 pub use row::{Cells, Record, Row};
 pub use sqlite::Sqlite;

@@ -12,7 +12,8 @@ use super::{
     to_json,
 };
 use crate::{
-    Fault, Timestamp,
+    Fault, Timestamp, Trace,
+    commit::Aftermath,
     ports::{Host, Sql},
 };
 
@@ -48,16 +49,18 @@ pub struct Tx<'a> {
     chores: Vec<&'static str>,
     /// A prefetch has asked for a row that may lead it to others.
     peeked: bool,
-    /// The earliest time for which a task was scheduled.
-    pub(crate) wake_at: Option<Timestamp>,
+    pub(crate) aftermath: Aftermath,
+    /// Of the request that the present command serves. Its tasks and events carry it.
+    pub trace: Option<Trace>,
 }
 
 impl<'a> Tx<'a> {
     /// Reads the head together with what `prefetch` asks for, and then what it asks for once it has seen that.
     pub(super) fn begin(sql: &'a dyn Sql, host: &'a dyn Host, prefetch: &dyn Fn(&mut Tx)) -> Result<Self, Fault> {
         let (sql, head) = (Guarded { sql, failure: RefCell::new(None) }, Head::new(0, Timestamp::EPOCH));
-        let (tables, changes, chores) = Default::default();
-        let mut tx = Self { sql, host, now: host.now(), head, tables, changes, chores, peeked: false, wake_at: None };
+        let (tables, changes, chores, aftermath) = Default::default();
+        let mut tx =
+            Self { sql, host, now: host.now(), head, tables, changes, chores, peeked: false, aftermath, trace: None };
         tx.want::<Head>(&Head::ID);
         prefetch(&mut tx);
         while tx.read_wanted()? && std::mem::take(&mut tx.peeked) {
@@ -80,6 +83,11 @@ impl<'a> Tx<'a> {
     /// Random, and fixed for the life of the database.
     pub fn deployment(&self) -> u64 {
         self.head.deployment as u64
+    }
+
+    /// The sequence of the journal's last event.
+    pub fn last_sequence(&self) -> i64 {
+        self.head.sequence
     }
 
     /// True once a transaction for each name, for a chore that all its commands need and only one should do.
@@ -195,12 +203,14 @@ impl<'a> Tx<'a> {
     }
 
     fn keep_if<T>(&mut self, work: impl FnOnce(&mut Self) -> T, keep: impl FnOnce(&T) -> bool) -> T {
-        let (changes, chores, head, wake_at) = (self.changes.len(), self.chores.len(), self.head.clone(), self.wake_at);
+        let (changes, chores, head) = (self.changes.len(), self.chores.len(), self.head.clone());
+        let aftermath = self.aftermath.mark();
         let outcome = work(self);
         if !keep(&outcome) {
             self.changes.drain(changes..).rev().for_each(|index| self.tables[index].undo_last());
             self.chores.truncate(chores);
-            (self.head, self.wake_at) = (head, wake_at);
+            self.aftermath.undo_to(aftermath);
+            self.head = head;
         }
         outcome
     }

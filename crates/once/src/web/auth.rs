@@ -10,6 +10,8 @@ use crate::{Configured, Problem, Settings};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     Open,
+    /// Any bearer key gets as far as the handler, which must hold it against a participant's secret.
+    Participant,
     /// `public_key` too. The handler must keep a device to its own anonymous customer.
     Device,
     /// The app's key or the admin key.
@@ -55,11 +57,7 @@ impl ApiKeys {
 
     /// Returns what the caller's key opens.
     pub(super) fn check(&self, access: Access, headers: &HeaderMap) -> Result<Access, Problem> {
-        let header = headers.get("authorization").and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let Some((_, key)) = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-            return Err(Problem::new(401, "unauthorized", "Send a key in the header `Authorization: Bearer <key>`."));
-        };
-        let digest = Sha256::digest(key.trim());
+        let digest = Sha256::digest(bearer(headers)?);
         let among = |keys: &[[u8; 32]]| keys.iter().fold(Choice::from(0), |found, key| found | key.ct_eq(&digest));
         let kinds = [(Access::Admin, &self.admin), (Access::App, &self.app), (Access::Device, &self.public)];
         match kinds.map(|(opens, keys)| bool::from(among(keys)).then_some(opens)).into_iter().flatten().next() {
@@ -69,4 +67,11 @@ impl ApiKeys {
             None => Err(Problem::new(401, "unauthorized", "This key is not one that the settings name.")),
         }
     }
+}
+
+pub(super) fn bearer(headers: &HeaderMap) -> Result<&str, Problem> {
+    let header = headers.get("authorization").and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let key = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let advice = "Send a key in the header `Authorization: Bearer <key>`.";
+    key.map(|(_, key)| key.trim()).ok_or_else(|| Problem::new(401, "unauthorized", advice))
 }

@@ -63,6 +63,10 @@ impl Call {
         values.flat_map(|value| value.split(',')).map(str::trim)
     }
 
+    pub fn bearer(&self) -> Result<&str, Problem> {
+        super::auth::bearer(&self.parts.headers)
+    }
+
     pub fn by_device(&self) -> bool {
         self.caller == Access::Device
     }
@@ -97,9 +101,10 @@ impl Call {
             str::from_utf8(header.as_bytes()).map_err(|_| Problem::malformed("Idempotency-Key is not UTF-8."))?;
         // The escapes of a quoted header value are JSON's too.
         let name = serde_json::from_str(text).unwrap_or_else(|_| text.to_owned());
-        // A route that takes JSON has refused any other body by now, so that is a file.
-        let body = self.json().unwrap_or_else(|_| self.body.escape_ascii().to_string().into());
-        Key::new(name, &self.segments.join("/"), &body).map(Some)
+        // A route that takes JSON has refused any other body by now, so that is a file, which a query may explain.
+        let file =
+            || [self.parts.uri.query().unwrap_or_default(), &self.body.escape_ascii().to_string()].concat().into();
+        Key::new(name, &self.segments.join("/"), &self.json().unwrap_or_else(|_| file())).map(Some)
     }
 
     /// Commits under the request's idempotency key, if it has one.

@@ -15,4 +15,3 @@ pub use page::{Page, Paging};
 pub use reply::Reply;
 pub use route::Route;
 pub use serve::{BodyError, serve};
-pub(crate) use wait::poll_pause_ms;

@@ -32,6 +32,11 @@ impl Operation<'_> {
         self
     }
 
+    pub fn or_xml_body(&mut self) -> &mut Self {
+        self.json["requestBody"]["content"]["application/xml"] = json!({"schema": {"type": "string"}});
+        self
+    }
+
     pub fn query<T: JsonSchema>(&mut self) -> &mut Self {
         let schema = T::json_schema(self.requests).to_value();
         for (name, field) in schema["properties"].as_object().into_iter().flatten() {
@@ -90,6 +95,7 @@ impl Operation<'_> {
         self.json["parameters"] = self.parameters.into();
         self.json["security"] = match route.access {
             Access::Open => json!([]),
+            Access::Participant => json!([{"participant_secret": []}]),
             Access::Device => json!([{"public_key": []}, {"api_key": []}, {"admin_key": []}]),
             Access::App => json!([{"api_key": []}, {"admin_key": []}]),
             Access::Admin => json!([{"admin_key": []}]),
@@ -115,6 +121,6 @@ pub fn document<'a>(info: Value, routes: impl Iterator<Item = &'a Route>) -> Val
         "openapi": "3.1.0",
         "info": info,
         "paths": paths,
-        "components": {"schemas": schemas, "securitySchemes": {"public_key": bearer, "api_key": bearer, "admin_key": bearer}},
+        "components": {"schemas": schemas, "securitySchemes": {"public_key": bearer, "api_key": bearer, "admin_key": bearer, "participant_secret": bearer}},
     })
 }

@@ -39,6 +39,11 @@ impl Paging {
         self.after.as_deref().unwrap_or("0").parse().ok().filter(|after| *after >= 0).ok_or_else(bad_cursor)
     }
 
+    /// The cursor of a list that runs from the newest back.
+    pub fn before_number(&self) -> Result<i64, Problem> {
+        if self.after.is_some() { self.after_number() } else { Ok(i64::MAX) }
+    }
+
     pub fn after_text(&self) -> Result<String, Problem> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(self.after.as_deref().unwrap_or_default());
         bytes

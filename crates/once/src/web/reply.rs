@@ -1,6 +1,6 @@
 //! What a handler answers.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Problem, ports::Response, store::to_json};
 
@@ -27,12 +27,21 @@ impl Reply {
         Self { replayed: true, ..Self::text(status, json_type(status), body) }
     }
 
+    /// The id of the resource that a 202 names.
+    pub fn accepted_id(&self) -> Result<Option<String>, Problem> {
+        #[derive(Deserialize)]
+        struct Accepted {
+            id: String,
+        }
+        (self.status == 202).then(|| super::parse_json(self.body.as_bytes()).map(|Accepted { id }| id)).transpose()
+    }
+
     /// The same request's resource as it stands now.
     pub fn updated(&self, status: u16, body: &impl Serialize) -> Self {
         Self { replayed: self.replayed, ..Self::json(status, body) }
     }
 
-    /// The value is ours, never a caller's text.
+    /// The value must be valid in a header.
     pub fn with_header(mut self, name: &'static str, value: String) -> Self {
         self.headers.push((name, value));
         self

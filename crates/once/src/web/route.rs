@@ -32,6 +32,10 @@ impl Route {
         Self { method: Method::POST, path, access, body_bytes: BODY_BYTES, handler, describe }
     }
 
+    pub const fn delete(path: &'static str, access: Access, handler: Handler, describe: Describe) -> Self {
+        Self { method: Method::DELETE, path, access, body_bytes: BODY_BYTES, handler, describe }
+    }
+
     pub const fn body_limit(mut self, bytes: usize) -> Self {
         self.body_bytes = bytes;
         self

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use http::{Method, request::Parts};
 use serde::Serialize;
 
-use super::{Access, ApiKeys, Call, Reply, Route};
-use crate::{Node, Problem, Stop, ports::Response};
+use super::{Access, ApiKeys, Call, Reply, Route, auth::bearer};
+use crate::{Node, Problem, Stop, Trace, ports::Response};
 
 pub enum BodyError {
     TooLarge,
@@ -36,6 +36,8 @@ pub async fn serve(
     parts: Parts,
     read_body: impl AsyncFnOnce(usize) -> Result<Vec<u8>, BodyError>,
 ) -> Response {
+    let trace = Trace::of_request(&parts.headers, &*node.host);
+    let node = &node.traced(Some(trace.clone()));
     let (began, method) = (node.now(), parts.method.clone());
     let at_path: Vec<_> = routes.iter().copied().flatten().filter(|route| route.matches(parts.uri.path())).collect();
     let wanted = if method == Method::HEAD { &Method::GET } else { &method };
@@ -59,8 +61,22 @@ pub async fn serve(
         code: reply.problem.as_ref().map(|problem| problem.code),
         cause: fault.map(|problem| problem.detail.as_str()),
     };
+    count(node, route, &line);
     node.log(if fault.is_some() { "error" } else { "info" }, "request", line);
-    reply.into_response()
+    reply.with_header("x-request-id", trace.request_id().into()).into_response()
+}
+
+/// Every label is from a fixed set, so callers cannot multiply the series.
+fn count(node: &Node, route: Option<&Route>, line: &LogLine) {
+    let (method, path) = route.map_or(("", ""), |route| (route.method.as_str(), route.path));
+    node.count(format!(r#"onceward_requests_total{{method="{method}",route="{path}",status="{}"}}"#, line.status), 1);
+    node.observe("onceward_request_duration_seconds", line.ms);
+    if line.replayed {
+        node.count("onceward_replays_total".into(), 1);
+    }
+    if let Some(code) = line.code {
+        node.count(format!(r#"onceward_refusals_total{{code="{code}"}}"#), 1);
+    }
 }
 
 async fn handle(
@@ -71,6 +87,7 @@ async fn handle(
 ) -> Result<Reply, Stop> {
     let caller = match route.access {
         Access::Open => Access::Open,
+        Access::Participant => bearer(&parts.headers).map(|_| Access::Participant)?,
         access => node.configured::<ApiKeys>()?.check(access, &parts.headers)?,
     };
     let limit = route.body_bytes;

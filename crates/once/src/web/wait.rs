@@ -1,18 +1,7 @@
 //! The `Prefer` header: holding a reply until its resource is final.
 
-use serde::Deserialize;
-
-use super::{Call, Reply, parse_json};
-use crate::{
-    Problem, Stop, Tx,
-    commit::tokens,
-    limits::{WAIT_MS, WAITERS},
-};
-
-/// Quick at first, and slower the longer it has taken.
-pub fn poll_pause_ms(waited_ms: i64) -> i64 {
-    (waited_ms / 4).clamp(2, 250)
-}
+use super::{Call, Reply};
+use crate::{Problem, Stop, Tx, Wait, limits::WAIT_MS};
 
 impl Call {
     /// The value of one preference, which is empty if it was named without one.
@@ -26,12 +15,7 @@ impl Call {
 
     /// The id in a 202, if the caller waits for it or is being replayed to, and so must see it as it stands.
     pub fn resource_to_follow(&self, reply: &Reply) -> Result<Option<String>, Problem> {
-        #[derive(Deserialize)]
-        struct Accepted {
-            id: String,
-        }
-        let follows = reply.status == 202 && (reply.replayed || self.preference("wait").is_some());
-        follows.then(|| parse_json(reply.body.as_bytes()).map(|Accepted { id }| id)).transpose()
+        if reply.replayed || self.preference("wait").is_some() { reply.accepted_id() } else { Ok(None) }
     }
 
     /// Reads a resource, again and again until it is final if the caller prefers to wait.
@@ -40,22 +24,13 @@ impl Call {
         read: impl Fn(&mut Tx) -> Result<T, Stop>,
         is_final: impl Fn(&T) -> bool,
     ) -> Result<T, Stop> {
-        let node = &self.node;
+        self.node.wait(Wait { limit_ms: self.wait_ms(), ..Wait::default() }, read, is_final).await
+    }
+
+    /// How long the caller prefers to wait.
+    pub fn wait_ms(&self) -> i64 {
         // RFC 7240 has servers ignore a preference that they cannot read.
         let seconds: u32 = self.preference("wait").and_then(|seconds| seconds.parse().ok()).unwrap_or(0);
-        let (began, limit_ms) = (node.now(), (i64::from(seconds) * 1_000).min(WAIT_MS));
-        let mut resource = node.read(&read).await;
-        let pending = |resource: &Result<T, Stop>| resource.as_ref().is_ok_and(|resource| !is_final(resource));
-        if limit_ms == 0 || !pending(&resource) {
-            return resource;
-        }
-        let waiters = tokens::counter_name("waiters", node.now(), WAIT_MS);
-        let has_room = node.host.tokens().increment(&waiters, 1).is_none_or(|count| count <= WAITERS);
-        while has_room && pending(&resource) && node.now().ms_since(began) < limit_ms {
-            node.host.sleep(poll_pause_ms(node.now().ms_since(began))).await;
-            resource = node.read(&read).await;
-        }
-        node.host.tokens().increment(&waiters, -1);
-        resource
+        (i64::from(seconds) * 1_000).min(WAIT_MS)
     }
 }

@@ -1,0 +1,3 @@
+//! Starts flows and makes their calls, and keeps locks and stock.
+
+spin_adapter::component!(app::COORDINATOR, app::MIGRATIONS);

@@ -1,0 +1,4 @@
+//! The routes, a file a resource.
+
+pub mod differences;
+pub mod statements;

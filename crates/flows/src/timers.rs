@@ -1,0 +1,83 @@
+//! Moves a flow on when no call's answer does: at its deadline, or when its locks are granted.
+
+use std::rc::Rc;
+
+use once::{
+    Node, Stop, Tx,
+    outbox::{Next, Setback, Task},
+    params,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::flow::{Flow, FlowNumber};
+
+const FLOWS_A_STEP: i64 = 200;
+
+#[derive(Serialize, Deserialize)]
+pub struct Resume(pub FlowNumber);
+
+impl Task for Resume {
+    const KIND: &'static str = "resume_flow";
+    const MAX_IN_FLIGHT: i64 = FLOWS_A_STEP;
+    const MAX_ATTEMPTS: i64 = i64::MAX;
+    type Outcome = ();
+
+    fn name(&self) -> String {
+        self.0.0.to_string()
+    }
+
+    fn prefetch(&self, tx: &mut Tx) {
+        tx.want::<Flow>(&self.0);
+    }
+
+    async fn call(&self, _: &Rc<Node>, _: i64) -> Result<(), Setback> {
+        Ok(())
+    }
+
+    fn settle(&self, (): &(), tx: &mut Tx) -> Result<Next, Stop> {
+        let flow = tx.require::<Flow>(&self.0)?.advance(tx)?;
+        // After a step back of the clock it can run too soon, and a grant must still find it.
+        Ok(flow.deadline.map_or(Next::Done, Next::Again))
+    }
+}
+
+/// One task serves every deadline, so a flow that ends in time costs no timer.
+#[derive(Serialize, Deserialize)]
+pub struct ExpireFlows;
+
+impl Task for ExpireFlows {
+    const KIND: &'static str = "expire_flows";
+    const MAX_IN_FLIGHT: i64 = 1;
+    const MAX_ATTEMPTS: i64 = i64::MAX;
+    const TRACED: bool = false;
+    type Outcome = ();
+
+    fn name(&self) -> String {
+        "all".into()
+    }
+
+    async fn call(&self, _: &Rc<Node>, _: i64) -> Result<(), Setback> {
+        Ok(())
+    }
+
+    fn settle(&self, (): &(), tx: &mut Tx) -> Result<Next, Stop> {
+        let due = "SELECT number FROM flows WHERE deadline <= ?1 ORDER BY deadline LIMIT ?2";
+        let due = tx.query(due, params![tx.now(), FLOWS_A_STEP])?.into_iter().map(|mut row| row.take("number"));
+        let due: Vec<FlowNumber> = due.collect::<Result<_, _>>()?;
+        due.iter().for_each(|number| tx.want::<Flow>(number));
+        let mut ended = 0;
+        for number in due {
+            // A flow that cannot be read gets a task of its own to be parked in, and holds up no other.
+            match tx.attempt(|tx| tx.require::<Flow>(&number)?.advance(tx)) {
+                Ok(_) => ended += 1,
+                Err(_) if tx.is_scheduled(&Resume(number))? => {}
+                Err(_) => tx.schedule(&Resume(number), tx.now())?,
+            }
+        }
+        if ended > 0 {
+            return Ok(Next::Again(tx.now()));
+        }
+        let next = tx.scalar("SELECT min(deadline) FROM flows WHERE deadline > ?1", params![tx.now()])?;
+        Ok(next.map_or(Next::Done, Next::Again))
+    }
+}

@@ -1,0 +1,2 @@
+ALTER TABLE tasks ADD COLUMN trace TEXT;
+ALTER TABLE journal ADD COLUMN trace TEXT;

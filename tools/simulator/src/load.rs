@@ -72,7 +72,9 @@ pub fn measure(customers: usize) -> Result<Vec<Phase>, String> {
             stage.apple().record(&id.to_string(), &second, None);
             stage.notification("DID_RENEW", &second, Some(&renewal_info(&second)));
         }
-        measured.replace(vec![idle, import, phase(stage, "reconciliation", stage.reconcile()).await]);
+        // Showing every difference at each poll would cost more than the run does.
+        let path = format!("{}?limit=1", stage.start_reconciliation().await);
+        measured.replace(vec![idle, import, phase(stage, "reconciliation", stage.ended(&path)).await]);
     });
     report.failure.map_or_else(|| Ok(phases.take()), Err)
 }

@@ -43,7 +43,7 @@ fn main() -> ExitCode {
         _ if let Some(customers) = args.load => measure(customers),
         (Some(seed), _) => one_seed(&kind(seed, weather)),
         (_, Some(seeds)) => many_seeds(seeds, |seed| kind(seed, weather), &flags.concat()),
-        _ => sweep::kinds().into_iter().all(one_sweep),
+        _ => sweep::kinds().into_iter().chain(sweep::life_kinds()).all(one_sweep),
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -34,9 +34,14 @@ struct Trial {
     outcome: Vec<Value>,
 }
 
+/// Those that the model judges too.
 pub fn kinds() -> Vec<&'static str> {
-    let clients = Clients::new(&World::new(SETUP, Random::new(0)));
-    samples(&clients).map(|sample| sample.name).chain(life::samples::all().into_iter().map(|(name, _)| name)).collect()
+    samples(&Clients::new(&World::new(SETUP, Random::new(0)))).map(|sample| sample.name).collect()
+}
+
+/// Those that only lives send. They need signatures, so each trial is slower.
+pub fn life_kinds() -> Vec<&'static str> {
+    life::samples::all().into_iter().map(|(name, _)| name).collect()
 }
 
 /// Tries at most `most` faults, evenly spread. Returns how many it tried, or the history of the first that mattered.

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     message::text,
+    run::SETTLE_MS,
     stage::{IMPORTS, ORDER_LOOKUPS, Stage, TEST_NOTIFICATIONS, receipt},
 };
 
@@ -113,6 +114,8 @@ async fn reinstall(stage: &Stage) -> Ending {
         let transaction = stage.happen(&life, change).await;
         stage.dawdle(20_000).await;
         stage.submit_from_device(device, &transaction).await;
+        // A device's requests have no keys, so a late copy of the first one's would restore the purchase to it.
+        stage.sleep(SETTLE_MS).await;
     }
     let first_coins = life.payments()[0].coins();
     let holders =

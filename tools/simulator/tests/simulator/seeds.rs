@@ -52,10 +52,19 @@ fn a_life_gives_the_same_history_twice() {
     assert!(life::run(1, Weather::Stormy).to_string().as_bytes() == there.unwrap().stdout);
 }
 
-#[test]
-fn a_fault_at_a_port_call_and_a_retry_end_as_the_clean_run_does() {
-    for kind in sweep::kinds() {
-        let faults = sweep::sweep(kind, 25).unwrap_or_else(|history| panic!("{history}"));
+fn assert_swept(kinds: Vec<&'static str>, most: usize) {
+    for kind in kinds {
+        let faults = sweep::sweep(kind, most).unwrap_or_else(|history| panic!("{history}"));
         assert!(faults > 0, "{kind} made no port calls");
     }
+}
+
+#[test]
+fn a_fault_at_any_port_call_and_a_retry_end_as_the_clean_run_does() {
+    assert_swept(sweep::kinds(), usize::MAX);
+}
+
+#[test]
+fn a_sample_of_faults_in_support_and_in_runs_end_as_the_clean_run_does() {
+    assert_swept(sweep::life_kinds(), 10);
 }

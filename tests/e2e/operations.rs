@@ -20,11 +20,11 @@ fn each_documented_route_asks_for_the_key_that_it_documents() {
             let callers = [&anyone, &anyone.bearer("wrong"), &anyone.bearer("public"), &world.app, &world.admin];
             let statuses = callers.map(|caller| caller.send(&method, &path, ()).unwrap().status);
             let denials = statuses.map(|status| if [401, 403].contains(&status) { status } else { 0 });
-            let operators_only = path.starts_with("/v1/admin") || path == "/v1/drain";
+            let operators_only = path.starts_with("/v1/admin") || path == "/v1/drain" || path == "/metrics";
             let for_devices =
                 path.starts_with("/v1/receipts") || (method == "GET" && path.starts_with("/v1/customers"));
             let (expected, schemes) = match &*path {
-                "/healthz" | "/openapi.json" | "/v1/apple/notifications" => ([0; 5], 0),
+                "/console/" | "/healthz" | "/openapi.json" | "/v1/apple/notifications" => ([0; 5], 0),
                 _ if path.starts_with("/v1/participants") => ([401; 5], 1),
                 _ if operators_only => ([401, 401, 403, 403, 0], 1),
                 _ if for_devices => ([401, 401, 0, 0, 0], 3),

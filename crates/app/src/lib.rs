@@ -1,11 +1,12 @@
 //! The one list of the product's routes, task kinds and migrations.
 
+mod console;
 mod operations;
 
 use flows::routes::{flows as flow_routes, operators, participants, stock};
 use ledger::routes::{accounts, batches, reports, transfers};
 use once::{
-    journal::Presenter,
+    journal::Presenters,
     keys::Redact,
     outbox::{Kinds, TaskKind, dead_letters},
     store::{CORE_SCHEMA, Migration, TRACES},
@@ -23,6 +24,8 @@ pub const MIGRATIONS: &[Migration] = &[
     locks::SCHEMA,
     flows::SCHEMA,
     bank_reconciliation::SCHEMA,
+    webhooks::SCHEMA,
+    oversight::SCHEMA,
 ];
 
 const TASKS: Kinds = &[
@@ -32,8 +35,21 @@ const TASKS: Kinds = &[
     locks::TASKS,
     flows::TASKS,
     bank_reconciliation::TASKS,
+    &[TaskKind::of::<webhooks::Deliver<AllEvents>>()],
 ];
-const PRESENTERS: &[&[Presenter]] = &[ledger::PRESENTERS, purchases::PRESENTERS, flows::PRESENTERS];
+const PRESENTERS: Presenters = &[
+    ledger::PRESENTERS,
+    purchases::PRESENTERS,
+    flows::PRESENTERS,
+    bank_reconciliation::PRESENTERS,
+    webhooks::PRESENTERS,
+];
+
+struct AllEvents;
+
+impl webhooks::Catalogue for AllEvents {
+    const PRESENTERS: Presenters<'static> = PRESENTERS;
+}
 
 /// The routes of one Spin component.
 pub type Routes = &'static [&'static [Route]];
@@ -55,6 +71,11 @@ pub const ADMIN: Routes = &[
     locks::ADMIN_ROUTES,
     bank_reconciliation::STATEMENT_ROUTES,
     bank_reconciliation::DIFFERENCE_ROUTES,
+    <AllEvents as webhooks::Catalogue>::ROUTES,
+    oversight::metrics::ROUTES,
+    oversight::overview::ROUTES,
+    oversight::search::ROUTES,
+    console::ROUTES,
 ];
 
 /// By their names in `spin.toml`.
@@ -75,5 +96,5 @@ pub fn openapi() -> serde_json::Value {
         "description": "Each request takes effect once, whatever is retried, reordered or killed.",
         "license": {"name": "MIT OR Apache-2.0", "identifier": "MIT OR Apache-2.0"},
     });
-    openapi::document(info, COMPONENTS.iter().flat_map(|(_, routes)| routes.iter().copied().flatten()))
+    openapi::document(info, COMPONENTS.iter().flat_map(|(_, routes)| routes.iter().copied().flatten()), PRESENTERS)
 }

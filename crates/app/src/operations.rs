@@ -80,9 +80,9 @@ async fn drain(call: Call) -> Result<Reply, Stop> {
 
 /// What a scheduler's call sees to, besides the tasks.
 async fn tick(node: &Rc<Node>) -> Result<(), Stop> {
-    node.count("onceward_ticks_total".into(), 1);
     purchases::keep_daily_schedule(node).await?;
-    node.commit_if_needed(bank_reconciliation::keep_daily_schedule).await
+    node.commit_if_needed(bank_reconciliation::keep_daily_schedule).await?;
+    oversight::note_tick(node).await
 }
 
 async fn health(call: Call) -> Result<Reply, Stop> {

@@ -31,7 +31,11 @@ fn spin_sends_each_documented_path_to_the_component_that_serves_it() {
             let trigger = triggers.iter().filter(|(it, _)| covers(it, route.path)).max_by_key(|(it, _)| it.len());
             assert_eq!(trigger.map(|(_, name)| name), Some(component), "{}", route.path);
             let operation = &document["paths"][route.path][route.method.as_str().to_lowercase()];
-            assert!(operation["operationId"].is_string(), "{} is not described", route.path);
+            assert!(
+                operation["operationId"].is_string() || route.path.starts_with("/console"),
+                "{} is not described",
+                route.path
+            );
             used.extend(trigger);
         }
     }

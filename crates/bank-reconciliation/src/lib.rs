@@ -15,6 +15,7 @@ pub use difference::count_open;
 pub use fetch::keep_daily_schedule;
 use once::{outbox::TaskKind, store::Migration};
 pub use routes::{differences::ROUTES as DIFFERENCE_ROUTES, statements::ROUTES as STATEMENT_ROUTES};
+pub use statement::{PRESENTERS, search};
 
 pub const SCHEMA: Migration = Migration(include_str!("schema.sql"));
 pub const TASKS: &[TaskKind] =

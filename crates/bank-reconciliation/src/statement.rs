@@ -1,10 +1,9 @@
 //! One statement's reconciliation, from its file to its end.
 
 use jiff::{civil::Date, tz::TimeZone};
-use once::{DAY_MS, Fault, Json, Timestamp, Tx};
+use once::{DAY_MS, Fault, Json, Timestamp, Tx, journal::Presenter};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::{
     coverage::Span,
@@ -78,6 +77,18 @@ pub struct Report {
     pub error: Option<String>,
 }
 
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "StatementEvent")]
+struct Ended<'a> {
+    id: &'a str,
+    bank: &'a str,
+    unrepaired: i64,
+    new: i64,
+    repaired: i64,
+}
+
+pub const PRESENTERS: &[Presenter] = &[Presenter::plain::<Ended>("statement", "reconciled failed")];
+
 pub fn start_of(day: Date) -> Timestamp {
     Timestamp::from_ms(day.duration_since(Date::constant(1970, 1, 1)).as_millis() as i64)
 }
@@ -118,11 +129,13 @@ impl Statement {
     pub fn finish(mut self, tx: &mut Tx, error: Option<String>) {
         let Report { unrepaired, new, repaired, .. } = self.work.report;
         let kind = if error.is_some() { "statement.failed" } else { "statement.reconciled" };
-        tx.emit(
-            kind,
-            &json!({"id": self.id, "bank": self.bank, "unrepaired": unrepaired, "new": new, "repaired": repaired}),
-        );
+        tx.emit(kind, &Ended { id: &self.id, bank: &self.bank, unrepaired, new, repaired });
         (self.finished_at, self.work.report.error) = (Some(tx.now()), error);
         tx.put(self);
     }
+}
+
+/// The statement that a piece of text names, as its type and id.
+pub fn search(tx: &mut Tx, text: &String) -> Result<Vec<(&'static str, String)>, Fault> {
+    Ok(tx.find::<Statement>(text)?.into_iter().map(|statement| ("statement", statement.id)).collect())
 }

@@ -4,7 +4,7 @@ use once::{
     Fault, Tx,
     journal::{Entry, Presenter},
 };
-use schemars::JsonSchema;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -47,11 +47,15 @@ pub fn tell(tx: &mut Tx, flow: &mut Flow, before: State) {
     }
 }
 
-const fn presenter(subject: &'static str) -> Presenter {
-    Presenter { subject, prefetch, present }
+const fn presenter(subject: &'static str, happenings: &'static str) -> Presenter {
+    Presenter { subject, happenings, schema: SchemaGenerator::subschema_for::<FlowEvent>, prefetch, present }
 }
 
-pub const PRESENTERS: &[Presenter] = &[presenter("transaction"), presenter("order"), presenter("bank_transfer")];
+pub const PRESENTERS: &[Presenter] = &[
+    presenter("transaction", "committed rolled_back stuck"),
+    presenter("order", "committed rolled_back stuck"),
+    presenter("bank_transfer", "frozen remitted settled unfrozen committed rolled_back stuck"),
+];
 
 fn prefetch(tx: &mut Tx, entries: &[&Entry]) -> Result<(), Fault> {
     entries.iter().try_for_each(|entry| entry.parse().map(|written: Written| tx.want::<Flow>(&written.flow)))

@@ -113,3 +113,11 @@ pub fn count_pending(tx: &mut Tx) -> Result<[i64; 2], Fault> {
     };
     Ok([count(State::Pending)?, count(State::Stuck)?])
 }
+
+/// The flow or participant that a piece of text names, as its type and id.
+pub fn search(tx: &mut Tx, text: &String) -> Result<Vec<(&'static str, String)>, Stop> {
+    // A bank may have printed the voucher in capitals.
+    let flow = Flow::find(tx, &text.to_lowercase())?.map(|flow| ("flow", flow.id));
+    let participant = tx.get::<crate::participant::Participant>(text)?.map(|it| ("participant", it.name));
+    Ok(flow.into_iter().chain(participant).collect())
+}

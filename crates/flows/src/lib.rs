@@ -18,7 +18,7 @@ mod timers;
 mod view;
 
 pub use events::PRESENTERS;
-pub use flow::count_pending;
+pub use flow::{count_pending, search};
 use once::{outbox::TaskKind, store::Migration};
 
 pub const SCHEMA: Migration = Migration(include_str!("schema.sql"));

@@ -4,11 +4,13 @@ use once::{
     Fault, Tx,
     journal::{Entry, Presenter},
 };
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
     account::AccountName,
-    transfer::{Status, Transfer},
+    transfer::{Status, Transfer, TransferView},
 };
 
 const PENDING: &str = "transfer.pending";
@@ -24,6 +26,8 @@ pub fn transfer_changed(tx: &mut Tx, transfer: &Transfer) {
 
 pub const TRANSFER_EVENTS: Presenter = Presenter {
     subject: "transfer",
+    happenings: "pending committed rolled_back",
+    schema: SchemaGenerator::subschema_for::<TransferView>,
     prefetch: |tx, entries| {
         for entry in entries {
             tx.want::<Transfer>(&entry.parse()?);
@@ -48,10 +52,18 @@ fn present_transfer(tx: &mut Tx, entry: &Entry) -> Result<Value, Fault> {
     serde_json::to_value(transfer.view(tx)?).map_err(|cause| Fault::Unreadable(cause.to_string()))
 }
 
+#[derive(Serialize, JsonSchema)]
+struct AccountEvent {
+    id: String,
+    asset: String,
+}
+
 pub const ACCOUNT_EVENTS: Presenter = Presenter {
     subject: "account",
+    happenings: "opened frozen unfrozen",
+    schema: SchemaGenerator::subschema_for::<AccountEvent>,
     prefetch: |tx, entries| entries.iter().try_for_each(|entry| entry.parse().map(|it| tx.want::<AccountName>(&it))),
     present: |tx, entry| {
-        tx.require::<AccountName>(&entry.parse()?).map(|name| json!({"id": name.id, "asset": name.asset}))
+        tx.require::<AccountName>(&entry.parse()?).map(|name| json!(AccountEvent { id: name.id, asset: name.asset }))
     },
 };

@@ -13,6 +13,7 @@ mod names;
 mod post;
 mod reversal;
 pub mod routes;
+mod search;
 mod transfer;
 
 pub use account::{
@@ -23,6 +24,7 @@ pub use customers::{alias_customer, balances_of_customer, move_balances, rename_
 pub use names::{AccountId, Asset};
 pub use post::{Authority, Move, Posting, post};
 pub use routes::request::TransferRequest;
+pub use search::search;
 
 pub const SCHEMA: once::store::Migration = once::store::Migration(include_str!("schema.sql"));
 pub const TASKS: &[once::outbox::TaskKind] = &[once::outbox::TaskKind::of::<hold::ExpireHolds>()];

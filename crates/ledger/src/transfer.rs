@@ -147,10 +147,14 @@ impl Transfer {
         TransferNumber((id.as_u64_pair().1 >> DEPLOYMENT_BITS & NUMBER_MASK) as i64)
     }
 
+    pub fn find(tx: &mut Tx, id: Uuid) -> Result<Option<Self>, Fault> {
+        Ok(tx.get::<Self>(&Self::number_in(id))?.filter(|transfer| transfer.id(tx) == id))
+    }
+
     /// As it stands now: a hold past its deadline is rolled back.
     pub fn load(tx: &mut Tx, id: Uuid) -> Result<Self, Stop> {
-        let stored = tx.get::<Self>(&Self::number_in(id))?.filter(|transfer| transfer.id(tx) == id);
-        Ok(crate::hold::expire_if_due(tx, stored.ok_or_else(unknown_transfer)?)?)
+        let stored = Self::find(tx, id)?.ok_or_else(unknown_transfer)?;
+        Ok(crate::hold::expire_if_due(tx, stored)?)
     }
 
     pub fn details(&self) -> Details {

@@ -3,7 +3,7 @@
 //! Entries never change, so they hold surrogate numbers and no personal text. Each subject turns its entries into
 //! what callers see when they are read.
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -43,39 +43,67 @@ impl Tx<'_> {
     }
 }
 
-/// Shows the entries of one subject. Those of a subject that has no presenter are shown as they are stored.
+/// Shows and describes the entries of one subject.
 pub struct Presenter {
     pub subject: &'static str,
+    /// What can follow the subject and a dot in a type, with spaces between.
+    pub happenings: &'static str,
+    /// Of an event's `data`.
+    pub schema: fn(&mut SchemaGenerator) -> Schema,
     pub prefetch: fn(&mut Tx, &[&Entry]) -> Result<(), Fault>,
     pub present: fn(&mut Tx, &Entry) -> Result<serde_json::Value, Fault>,
+}
+
+/// Every presenter, a list a subject.
+pub type Presenters<'a> = &'a [&'a [Presenter]];
+
+impl Presenter {
+    /// For entries that hold no personal text, and are shown as they are stored.
+    pub const fn plain<T: JsonSchema>(subject: &'static str, happenings: &'static str) -> Self {
+        let schema = SchemaGenerator::subschema_for::<T>;
+        Self { subject, happenings, schema, prefetch: |_, _| Ok(()), present: |_, entry| entry.parse() }
+    }
+
+    pub fn types(&self) -> impl Iterator<Item = String> {
+        self.happenings.split_whitespace().map(|happening| format!("{}.{happening}", self.subject))
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Event {
     /// Unique across deployments.
-    id: String,
+    pub id: String,
     /// Counts from 1 in commit order, with no gaps. Pass the last one you have handled as `after`.
     sequence: i64,
     #[serde(rename = "type")]
-    kind: String,
+    pub kind: String,
     timestamp: Timestamp,
-    data: serde_json::Value,
+    pub data: serde_json::Value,
 }
 
-pub fn page(tx: &mut Tx, paging: &Paging, presenters: &[&[Presenter]]) -> Result<Page<Event>, Stop> {
+pub fn page(tx: &mut Tx, paging: &Paging, presenters: Presenters) -> Result<Page<Event>, Stop> {
     let clause = "WHERE sequence > ?1 ORDER BY sequence LIMIT ?2";
     let entries = tx.scan::<Entry>(clause, params![paging.after_number()?, paging.rows_to_read()?])?;
-    for presenter in presenters.iter().copied().flatten() {
-        let its_own: Vec<_> = entries.iter().filter(|entry| entry.subject() == presenter.subject).collect();
-        (presenter.prefetch)(tx, &its_own)?;
-    }
+    prefetch(tx, &entries, presenters);
     paging.page(entries, |entry| entry.sequence.to_string(), |entry| Ok(present(tx, entry, presenters)?))
 }
 
-pub fn present(tx: &mut Tx, entry: Entry, presenters: &[&[Presenter]]) -> Result<Event, Fault> {
+/// Only a hint, so an entry that cannot be read fails when it is presented, and not here.
+pub fn prefetch(tx: &mut Tx, entries: &[Entry], presenters: Presenters) {
+    for presenter in presenters.iter().copied().flatten() {
+        let its_own: Vec<_> = entries.iter().filter(|entry| entry.subject() == presenter.subject).collect();
+        let _ = (presenter.prefetch)(tx, &its_own);
+    }
+}
+
+pub fn event_id(tx: &Tx, sequence: i64) -> String {
+    format!("evt_{:016x}_{sequence}", tx.deployment())
+}
+
+pub fn present(tx: &mut Tx, entry: Entry, presenters: Presenters) -> Result<Event, Fault> {
     let presenter = presenters.iter().copied().flatten().find(|presenter| presenter.subject == entry.subject());
     Ok(Event {
-        id: format!("evt_{:016x}_{}", tx.deployment(), entry.sequence),
+        id: event_id(tx, entry.sequence),
         data: presenter.map_or_else(|| entry.parse(), |presenter| (presenter.present)(tx, &entry))?,
         sequence: entry.sequence,
         kind: entry.kind,

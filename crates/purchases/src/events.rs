@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use once::{
-    Fault, Tx,
+    Fault, Timestamp, Tx,
     journal::{Entry, Presenter},
 };
+use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     access::Entitlement,
     customer::{Customer, CustomerNumber},
     news::News,
+    routes::products::ProductView,
     view::{self, Facts},
 };
 
@@ -87,8 +89,62 @@ impl Herald {
     }
 }
 
-pub const PRESENTERS: &[Presenter] =
-    &[Presenter { subject: "purchase", prefetch, present }, Presenter { subject: "customer", prefetch, present }];
+/// What [`present`] makes of a [`Written`].
+#[derive(JsonSchema)]
+#[schemars(rename = "{F}Event")]
+#[expect(dead_code, reason = "it only describes")]
+struct Shown<F> {
+    customer_id: String,
+    /// The customer's, after the change.
+    entitlements: Entitlements,
+    /// Whom a purchase moved from, or who was merged in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous_customer_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous_entitlements: Option<Entitlements>,
+    #[serde(flatten)]
+    facts: F,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it only describes")]
+struct CustomerChange {
+    /// The customer's.
+    id: String,
+    /// The one that an operator granted or revoked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    entitlement: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    until: Option<Timestamp>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct RunEvent<'a> {
+    pub id: &'a str,
+    pub repaired: i64,
+    pub unrepaired: i64,
+}
+
+pub const PRESENTERS: &[Presenter] = &[
+    Presenter {
+        subject: "purchase",
+        happenings: "granted renewed offer_redeemed product_changed renewal_turned_off renewal_turned_on billing_issue \
+            grace_started expired refund_requested refunded refund_reversed transferred",
+        schema: SchemaGenerator::subschema_for::<Shown<Facts>>,
+        prefetch,
+        present,
+    },
+    Presenter {
+        subject: "customer",
+        happenings: "entitlement_granted entitlement_revoked override_ended merged erased",
+        schema: SchemaGenerator::subschema_for::<Shown<CustomerChange>>,
+        prefetch,
+        present,
+    },
+    Presenter::plain::<ProductView>("product", "updated"),
+    Presenter::plain::<RunEvent>("reconciliation", "done failed"),
+    Presenter::plain::<RunEvent>("import", "done failed"),
+];
 
 fn prefetch(tx: &mut Tx, entries: &[&Entry]) -> Result<(), Fault> {
     entries.iter().try_for_each(|entry| entry.parse().map(|stored: Stored| tx.want::<Customer>(&stored.customer)))

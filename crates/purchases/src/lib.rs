@@ -14,6 +14,7 @@ mod merge;
 mod news;
 mod notification;
 mod overrides;
+pub mod overview;
 mod ownership;
 mod purchase;
 mod receipt;

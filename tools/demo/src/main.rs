@@ -5,6 +5,7 @@ mod reconciliation;
 mod services;
 mod stage;
 mod wallet;
+mod webhook;
 
 use std::{env, net::ToSocketAddrs, thread};
 
@@ -34,10 +35,12 @@ fn main() -> anyhow::Result<()> {
     store.deliver_to(format!("{}/v1/apple/notifications", server.url()));
     let stage = Stage { app: server.app(), admin: server.admin(), anyone: server.anyone(), store };
 
+    let receiver = webhook::register(&stage)?;
     let _services = purchases::walk(&stage)
         .and_then(|()| wallet::walk(&stage))
         .and_then(|()| reconciliation::walk(&stage))
         .and_then(|()| services::walk(&stage))
+        .and_then(|services| webhook::check(&stage, &receiver).map(|()| services))
         .with_context(|| format!("a step went wrong. The app's log:\n{}", server.log()))?;
     println!("\nEvery step gave the expected result.");
     if exits {
@@ -45,6 +48,7 @@ fn main() -> anyhow::Result<()> {
     }
     let (url, store_url, key) = (server.url(), stage.store.url(), &server.settings["api_key"]);
     println!("\nOnceward is at {url}, with the keys {key} and {}.", server.settings["admin_key"]);
+    println!("Its console is at {url}/console/, and takes the second key.");
     println!("Its log is {}. Buy something from the stand-in App Store:\n", server.log_path().display());
     println!(r#"  curl -s {store_url}/purchases -d '{{"customer_id": "me", "product_id": "pro.monthly"}}' |"#);
     println!("    curl -s {url}/v1/receipts -H 'Authorization: Bearer {key}' -d @-\n\nCtrl-C stops the demo.");

@@ -7,9 +7,11 @@ mod apple;
 mod clock;
 mod loopback;
 pub mod participants;
+mod receiver;
 
 pub use apple::{
     APP_APPLE_ID, ApiReply, ApiRequest, AppStore, BUNDLE_ID, Behaviour, Flaw, SHARED_SECRET, ServerApi, Signer,
     TestNotification, purchase,
 };
 pub use clock::now_ms;
+pub use receiver::{Delivery, Receiver, Reception};

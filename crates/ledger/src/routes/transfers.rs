@@ -170,15 +170,9 @@ async fn list(call: Call) -> Result<Reply, Stop> {
 }
 
 fn made_under(tx: &mut Tx, key: &String) -> Result<Option<Transfer>, Stop> {
-    #[derive(Deserialize)]
-    struct Made {
-        id: Uuid,
-    }
     // The key may have met a refusal, or belong to another route.
-    let Some(Ok(Made { id })) = Key::stored_reply(tx, key)?.map(|body| serde_json::from_str(&body)) else {
-        return Ok(None);
-    };
-    Ok(tx.get::<Transfer>(&Transfer::number_in(id))?.filter(|transfer| transfer.id(tx) == id))
+    let Some(Ok(id)) = Key::made_id(tx, key)?.map(|id| id.parse()) else { return Ok(None) };
+    Ok(Transfer::find(tx, id)?)
 }
 
 async fn commit(call: Call) -> Result<Reply, Stop> {

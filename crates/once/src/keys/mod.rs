@@ -39,9 +39,13 @@ impl Key {
         Problem::new(400, "idempotency_key_missing", advice)
     }
 
-    /// The body of the reply that is stored under a key.
-    pub fn stored_reply(tx: &mut Tx, name: &String) -> Result<Option<String>, Fault> {
-        Ok(tx.get::<UsedKey>(name)?.map(|used| used.body))
+    /// The id in the reply that is stored under a key, if it has one.
+    pub fn made_id(tx: &mut Tx, name: &String) -> Result<Option<String>, Fault> {
+        #[derive(serde::Deserialize)]
+        struct Made {
+            id: String,
+        }
+        Ok(tx.get::<UsedKey>(name)?.and_then(|used| serde_json::from_str(&used.body).ok()).map(|Made { id }| id))
     }
 
     pub fn prefetch(&self, tx: &mut Tx) {

@@ -14,7 +14,11 @@ use futures::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Kinds, Worker, lane, worker::report};
+use super::{
+    Kinds, Worker,
+    lane::{self, Outlook},
+    worker::report,
+};
 use crate::{
     Node, Stop, Timestamp, Tx,
     commit::{poll_pause_ms, tokens},
@@ -24,6 +28,8 @@ use crate::{
 
 /// Work that is further off than this is left to a later tick.
 pub(super) const HORIZON_MS: i64 = 10_000;
+/// Other instances poll for the write lock, and need a gap to find it in.
+const FEED_GAP_MS: i64 = 5;
 const BATON: &str = "drain-baton";
 /// Tells a wake-up from a scheduler's tick.
 pub const WAKE_HEADER: &str = "onceward-wake";
@@ -102,20 +108,25 @@ async fn round(node: &Rc<Node>, kinds: Kinds) -> Result<Option<Timestamp>, Stop>
     let worker = node.state::<Worker>();
     worker.kinds.set(kinds);
     worker.is_drainer.set(true);
-    // Most rounds find nothing, and a rehearsal on a snapshot shows that without the lock.
-    let look = |tx: &mut Tx| Ok((lane::outlook(tx, kinds)?, feed(tx, kinds), tx.has_changes()));
-    let (outlook, fed, has_changes) = node.read(look).await?;
-    let feed_at = fed.into_iter().filter_map(|fed| fed.inspect_err(|stop| report(node, stop)).ok()?).min();
-    if has_changes || !outlook.ready.is_empty() {
+    // Most rounds find nothing, and a snapshot shows that without the lock.
+    let look = |tx: &mut Tx| {
+        let watched = kinds.iter().copied().flatten().map(|kind| (kind, (kind.watch)(tx))).collect::<Vec<_>>();
+        Ok((lane::outlook(tx, kinds)?, watched, tx.now()))
+    };
+    let (Outlook { ready, mut next_due }, watched, now) = node.read(look).await?;
+    if !ready.is_empty() {
         let start = move |tx: &mut Tx| {
-            outlook.ready.iter().for_each(|lane| tx.touch_lane(lane.clone()));
-            Ok(has_changes.then(|| feed(tx, kinds)))
+            ready.iter().for_each(|lane| tx.touch_lane(lane.clone()));
+            Ok(())
         };
         node.commit(start).await?;
     }
-    Ok(outlook.next_due.into_iter().chain(feed_at).min())
-}
-
-fn feed(tx: &mut Tx, kinds: Kinds) -> Vec<Result<Option<Timestamp>, Stop>> {
-    kinds.iter().copied().flatten().map(|kind| tx.attempt(kind.feed)).collect()
+    for (kind, due) in watched {
+        let due = match due {
+            Ok(Some(due)) if due <= now => node.commit(kind.feed).await.map(|()| Some(node.now().plus_ms(FEED_GAP_MS))),
+            other => other,
+        };
+        next_due = next_due.into_iter().chain(due.inspect_err(|stop| report(node, stop)).ok().flatten()).min();
+    }
+    Ok(next_due)
 }

@@ -3,6 +3,7 @@
 
 mod back_off;
 pub mod dead_letters;
+mod depth;
 mod drain;
 mod lane;
 mod lease;
@@ -12,10 +13,11 @@ mod worker;
 
 pub use back_off::BackOff;
 pub use dead_letters::Retried;
+pub use depth::{LaneDepth, depths};
 pub use drain::{Drained, WAKE_HEADER, drain, start_draining};
 pub use lane::Terms;
 pub(crate) use lane::Touch;
-pub use schedule::{lane_name, task_id};
+pub use schedule::task_id;
 pub use task::{Next, Setback, Task, TaskKind};
 pub(crate) use worker::Worker;
 

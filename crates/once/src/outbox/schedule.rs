@@ -8,7 +8,7 @@ pub fn task_id<T: Task>(task: &T) -> String {
 }
 
 /// What the `kind` column holds for the tasks of one destination.
-pub fn lane_name<T: Task>(destination: Option<&str>) -> String {
+fn lane_name<T: Task>(destination: Option<&str>) -> String {
     destination.map_or_else(|| T::KIND.into(), |destination| format!("{}/{destination}", T::KIND))
 }
 
@@ -67,6 +67,22 @@ impl Tx<'_> {
         let rows = self.select::<TaskRow>(waiting, params![first, last, self.now(), i64::from(PAGE_MAX)])?;
         rows.iter().try_for_each(|row| self.hasten(&row.id, self.now()).map(drop))?;
         Ok(rows.len())
+    }
+
+    /// Gives a fresh set of attempts to the dead letters whose names start so. Returns how many, up to a page's worth.
+    pub fn revive<T: Task>(&mut self, name_prefix: &str) -> Result<usize, Fault> {
+        let first = format!("{}:{name_prefix}", T::KIND);
+        let dead = "WHERE due_at IS NULL AND id >= ?1 AND id < ?2 ORDER BY id LIMIT ?3";
+        let rows =
+            self.select::<TaskRow>(dead, params![first, format!("{first}{}", char::MAX), i64::from(PAGE_MAX)])?;
+        rows.iter().try_for_each(|row| self.hasten(&row.id, self.now()).map(drop))?;
+        Ok(rows.len())
+    }
+
+    /// Whether this many of a destination's tasks are due and waiting for room.
+    pub fn has_backlog<T: Task>(&mut self, destination: &str, count: i64) -> Result<bool, Fault> {
+        let query = "SELECT due_at FROM tasks WHERE kind = ?1 AND due_at <= ?2 LIMIT 1 OFFSET ?3";
+        Ok(!self.query(query, params![lane_name::<T>(Some(destination)), self.now(), count - 1])?.is_empty())
     }
 
     /// A call that is in flight goes on, but its result is dropped.

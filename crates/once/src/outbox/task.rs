@@ -51,9 +51,14 @@ pub trait Task: Serialize + DeserializeOwned + 'static {
         Ok(None)
     }
 
-    /// Makes tasks from a cursor, on each round of the drainer. Returns when it next wants a round.
-    fn feed(_tx: &mut Tx) -> Result<Option<Timestamp>, Stop> {
+    /// For a kind that follows a cursor: when the drainer should next ask. If that is now, [`Self::feed`] runs.
+    fn watch(_tx: &mut Tx) -> Result<Option<Timestamp>, Stop> {
         Ok(None)
+    }
+
+    /// Makes tasks from the cursor.
+    fn feed(_tx: &mut Tx) -> Result<(), Stop> {
+        Ok(())
     }
 
     /// Names the rows that preparing and settling will read.
@@ -106,7 +111,8 @@ pub struct TaskKind {
     name: &'static str,
     max_in_flight: i64,
     terms: fn(&mut Tx, &str) -> Result<Option<Terms>, Fault>,
-    pub(super) feed: fn(&mut Tx) -> Result<Option<Timestamp>, Stop>,
+    pub(super) watch: fn(&mut Tx) -> Result<Option<Timestamp>, Stop>,
+    pub(super) feed: fn(&mut Tx) -> Result<(), Stop>,
     pub(super) start: fn(&mut Tx, Vec<TaskRow>) -> Vec<Job>,
 }
 
@@ -115,7 +121,8 @@ impl TaskKind {
         name: "",
         max_in_flight: 1,
         terms: |_, _| Ok(None),
-        feed: |_| Ok(None),
+        watch: |_| Ok(None),
+        feed: |_| Ok(()),
         start: |_, leases| {
             let setback = Setback::Park("this build knows no task of its kind".into());
             leases.into_iter().map(|lease| lease::fail(lease, 0, setback.clone())).collect()
@@ -127,6 +134,7 @@ impl TaskKind {
             name: T::KIND,
             max_in_flight: T::MAX_IN_FLIGHT,
             terms: T::terms,
+            watch: T::watch,
             feed: T::feed,
             start: lease::start::<T>,
         }

@@ -4,7 +4,11 @@ use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
 use super::{Access, Route};
-use crate::{Problem, limits::KEY_CHARS};
+use crate::{Problem, journal::Presenters, limits::KEY_CHARS};
+
+const COMMON_ERRORS: &str = "An error that any route can give: 400 `malformed_request`, 401 `unauthorized`, \
+    403 `forbidden`, 404 `not_found`, 405 `method_not_allowed`, 413 `body_too_large`, 422 `idempotency_key_reused`, \
+    500 `unreadable_row`, and 503 `storage_busy`, `storage_unavailable`, `setting_missing` or `setting_malformed`";
 
 pub struct Operation<'a> {
     requests: &'a mut SchemaGenerator,
@@ -19,6 +23,11 @@ impl Operation<'_> {
         self.json["operationId"] = id.into();
         self.json["summary"] = summary.into();
         self
+    }
+
+    /// Leaves a route that is no part of the API out of the document.
+    pub fn hidden(&mut self) {
+        self.json["hidden"] = true.into();
     }
 
     pub fn body<T: JsonSchema>(&mut self) -> &mut Self {
@@ -64,6 +73,12 @@ impl Operation<'_> {
         self
     }
 
+    pub fn text_reply(&mut self, content_type: &str, description: &str) -> &mut Self {
+        self.json["responses"]["200"] =
+            json!({"description": description, "content": {content_type: {"schema": {"type": "string"}}}});
+        self
+    }
+
     pub fn or_csv(&mut self) -> &mut Self {
         self.json["responses"]["200"]["content"]["text/csv"] = json!({"schema": {"type": "string"}});
         self
@@ -91,7 +106,10 @@ impl Operation<'_> {
                 json!({"name": "Idempotency-Key", "in": "header", "required": self.key_required, "schema": schema}),
             );
         }
-        self.problem("default", "An error that any route can give");
+        if self.key_required {
+            self.problem("400", "`malformed_request`, `idempotency_key_missing`");
+        }
+        self.problem("default", COMMON_ERRORS);
         self.json["parameters"] = self.parameters.into();
         self.json["security"] = match route.access {
             Access::Open => json!([]),
@@ -104,7 +122,7 @@ impl Operation<'_> {
     }
 }
 
-pub fn document<'a>(info: Value, routes: impl Iterator<Item = &'a Route>) -> Value {
+pub fn document<'a>(info: Value, routes: impl Iterator<Item = &'a Route>, presenters: Presenters) -> Value {
     let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
     let mut requests = settings.clone().for_deserialize().into_generator();
     let mut replies = settings.for_serialize().into_generator();
@@ -112,15 +130,34 @@ pub fn document<'a>(info: Value, routes: impl Iterator<Item = &'a Route>) -> Val
     for route in routes {
         let (requests, replies) = (&mut requests, &mut replies);
         let operation = Operation { requests, replies, json: json!({}), parameters: Vec::new(), key_required: false };
-        paths[route.path][route.method.as_str().to_lowercase()] = operation.describe(route);
+        let described = operation.describe(route);
+        if described["hidden"] != true {
+            paths[route.path][route.method.as_str().to_lowercase()] = described;
+        }
     }
+    let by_type: Vec<_> = (presenters.iter().copied().flatten())
+        .map(|it| json!({"properties": {"type": {"enum": it.types().collect::<Vec<_>>()}, "data": (it.schema)(&mut replies)}}))
+        .collect();
     let mut schemas = replies.take_definitions(true);
+    schemas["Event"]["oneOf"] = by_type.into();
     schemas.extend(requests.take_definitions(true));
     let bearer = json!({"type": "http", "scheme": "bearer"});
     json!({
         "openapi": "3.1.0",
         "info": info,
         "paths": paths,
+        "webhooks": {"event": {"post": delivery()}},
         "components": {"schemas": schemas, "securitySchemes": {"public_key": bearer, "api_key": bearer, "admin_key": bearer, "participant_secret": bearer}},
+    })
+}
+
+fn delivery() -> Value {
+    let header = |name| json!({"name": name, "in": "header", "required": true, "schema": {"type": "string"}});
+    json!({
+        "operationId": "receive_event",
+        "summary": "One event, signed as Standard Webhooks",
+        "parameters": (["webhook-id", "webhook-timestamp", "webhook-signature"].map(header)),
+        "requestBody": {"required": true, "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Event"}}}},
+        "responses": {"2XX": {"description": "It has been received. Any other answer, or none, is retried"}},
     })
 }

@@ -48,7 +48,7 @@ pub const ROUTES: &[Route] = &[
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Product")]
-struct ProductView {
+pub(crate) struct ProductView {
     id: String,
     /// False if it has been bought but not defined. Its buyers get nothing until it is.
     defined: bool,

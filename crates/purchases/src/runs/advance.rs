@@ -98,7 +98,10 @@ fn finish(tx: &mut Tx, run: Run) {
     };
     if let Some(subject) = subject {
         let kind = format!("{subject}.{}", if run.error.is_some() { "failed" } else { "done" });
-        tx.emit(&kind, &json!({"id": run.id, "repaired": run.work.repaired, "unrepaired": run.work.unrepaired}));
+        tx.emit(
+            &kind,
+            &crate::events::RunEvent { id: &run.id, repaired: run.work.repaired, unrepaired: run.work.unrepaired },
+        );
     }
     tx.put(Run { running_kind: None, finished_at: Some(tx.now()), ..run });
 }

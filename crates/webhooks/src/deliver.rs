@@ -1,0 +1,159 @@
+//! Sends one event to one endpoint.
+
+use std::{marker::PhantomData, rc::Rc};
+
+use once::{
+    Fault, Node, Stop, Timestamp, Tx,
+    destination::{Destination, Message},
+    journal::{self, Entry},
+    outbox::{Next, Setback, Task, Terms},
+    store::to_json,
+};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    Catalogue,
+    attempts::{self, Attempt},
+    cursor,
+    endpoint::Endpoint,
+    queue,
+};
+
+/// After this many attempts, an event that the receiver will not take lets those behind it pass.
+const PATIENCE: i64 = 5;
+/// While the receiver takes nothing at all, order is kept for longer: an hour, at the default back-off.
+const OUTAGE_PATIENCE: i64 = 15;
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+pub struct Deliver<C> {
+    endpoint: String,
+    number: i64,
+    pass: i64,
+    /// A digest, since what an event is about may be a person's id.
+    pub(crate) queue: String,
+    pub(crate) sequence: i64,
+    /// None if the endpoint has been deleted.
+    #[serde(skip)]
+    parcel: Option<Parcel>,
+    #[serde(skip)]
+    catalogue: PhantomData<C>,
+}
+
+struct Parcel {
+    destination: Destination,
+    id: String,
+    /// The event's type, and its JSON.
+    contents: Result<(String, String), Fault>,
+}
+
+impl<C> Deliver<C> {
+    pub(crate) fn new(endpoint: &Endpoint, about: &str, sequence: i64) -> Self {
+        let Endpoint { number, pass, .. } = *endpoint;
+        let digest = Sha256::digest(about);
+        let queue = format!("{number}.{pass}.{:x}", u64::from_be_bytes(std::array::from_fn(|index| digest[index])));
+        Self { endpoint: endpoint.name.clone(), number, pass, queue, sequence, parcel: None, catalogue: PhantomData }
+    }
+
+    pub(crate) fn followed_by(&self, sequence: i64) -> Self {
+        Self { endpoint: self.endpoint.clone(), queue: self.queue.clone(), sequence, parcel: None, ..*self }
+    }
+
+    fn endpoint(&self, tx: &mut Tx) -> Result<Option<Endpoint>, Fault> {
+        Ok(tx.get::<Endpoint>(&self.endpoint)?.filter(|endpoint| endpoint.number == self.number))
+    }
+}
+
+impl<C: Catalogue> Task for Deliver<C> {
+    const KIND: &'static str = "webhook";
+    const MAX_IN_FLIGHT: i64 = 100;
+    /// Each endpoint has its own.
+    const MAX_ATTEMPTS: i64 = i64::MAX;
+    type Outcome = Option<Attempt>;
+
+    fn name(&self) -> String {
+        format!("{}.{}.{}", self.number, self.pass, self.sequence)
+    }
+
+    fn destination(&self) -> Option<&str> {
+        Some(&self.endpoint)
+    }
+
+    fn terms(tx: &mut Tx, name: &str) -> Result<Option<Terms>, Fault> {
+        Ok(tx.get::<Endpoint>(&name.to_owned())?.map(|endpoint| endpoint.destination.terms()))
+    }
+
+    fn watch(tx: &mut Tx) -> Result<Option<Timestamp>, Stop> {
+        cursor::watch::<C>(tx)
+    }
+
+    fn feed(tx: &mut Tx) -> Result<(), Stop> {
+        cursor::feed::<C>(tx)
+    }
+
+    fn prefetch(&self, tx: &mut Tx) {
+        tx.want::<Endpoint>(&self.endpoint);
+        queue::prefetch(tx, self);
+        if self.parcel.is_none()
+            && let Some(entry) = tx.peek::<Entry>(&self.sequence)
+        {
+            journal::prefetch(tx, &[entry], C::PRESENTERS);
+        }
+    }
+
+    fn prepare(&mut self, tx: &mut Tx) -> Result<(), Stop> {
+        self.parcel = self.endpoint(tx)?.map(|endpoint| {
+            let event = tx.require(&self.sequence).and_then(|entry| journal::present(tx, entry, C::PRESENTERS));
+            let contents = event.map(|event| (event.kind.clone(), to_json(&event)));
+            Parcel { destination: endpoint.destination.0, id: journal::event_id(tx, self.sequence), contents }
+        });
+        Ok(())
+    }
+
+    async fn call(&self, node: &Rc<Node>, attempt: i64) -> Result<Option<Attempt>, Setback> {
+        let Some(Parcel { destination, id, contents }) = &self.parcel else { return Ok(None) };
+        let at = node.now();
+        let (kind, answer) = match contents {
+            Ok((kind, body)) => {
+                let message =
+                    Message { method: http::Method::POST, target: "", id, headers: &[], body, reply_bytes: 0 };
+                (kind.clone(), destination.send(node, message).await.map_err(|unknown| unknown.0))
+            }
+            Err(fault) => (String::new(), Err(fault.to_string())),
+        };
+        let status = answer.as_ref().ok().map(|response| response.status());
+        let error = match answer {
+            Ok(response) if response.status().is_success() => None,
+            Ok(response) => Some(format!("it answered {}", response.status().as_u16())),
+            Err(cause) => Some(cause),
+        };
+        let (event_id, sequence, ms, status) =
+            (id.clone(), self.sequence, node.now().ms_since(at), status.map(|it| it.as_u16()));
+        Ok(Some(Attempt { at, event_id, sequence, kind, attempt, ms, status, error }))
+    }
+
+    fn settle(&self, attempt: &Option<Attempt>, tx: &mut Tx) -> Result<Next, Stop> {
+        let Some((attempt, mut endpoint)) = attempt.as_ref().zip(self.endpoint(tx)?) else {
+            return Ok(queue::leave(tx, self).map(|()| Next::Done)?);
+        };
+        let next = match attempt.error.clone() {
+            None => Next::Done,
+            Some(cause) if attempt.attempt >= endpoint.max_attempts || attempt.kind.is_empty() => {
+                Next::Failed(Setback::Park(cause))
+            }
+            Some(cause) => Next::Failed(Setback::Retry(cause)),
+        };
+        let takes_others =
+            endpoint.last_delivered_at.is_some() && endpoint.last_delivered_at >= endpoint.last_failed_at;
+        let is_outage = matches!(attempt.status, None | Some(408 | 429 | 502..=504)) && !takes_others;
+        if !matches!(next, Next::Failed(Setback::Retry(_)))
+            || attempt.attempt >= if is_outage { OUTAGE_PATIENCE } else { PATIENCE }
+        {
+            queue::leave(tx, self)?;
+        }
+        attempts::record(tx, &mut endpoint, attempt);
+        tx.put(endpoint);
+        Ok(next)
+    }
+}

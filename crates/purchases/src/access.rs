@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use appstore::{Environment, Transaction};
-use once::Timestamp;
+use once::{DAY_MS, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -13,7 +13,6 @@ use crate::{
     history::{History, Timeline, is_subscription},
 };
 
-const DAY_MS: i64 = 86_400_000;
 /// Test purchases are free, so they last only as long as a review takes.
 const TEST_ACCESS_MS: i64 = 7 * DAY_MS;
 /// Apple tries to bill for this long after a subscription's end.

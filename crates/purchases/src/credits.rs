@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use appstore::{Environment, ProductKind, Transaction};
 use ledger::{AccountId, Amount, Asset, Authority, Move, Posting};
-use once::{Fault, Problem, Stop, Tx};
+use once::{DAY_MS, Fault, Problem, Stop, Tx};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 
 pub const SANDBOX_SUFFIX: &str = ".sandbox";
 /// A purchase made just before our first start may still be on its way to us.
-const FIRST_START_GRACE_MS: i64 = 86_400_000;
+const FIRST_START_GRACE_MS: i64 = DAY_MS;
 
 /// What a period was credited, and to whom. Neither a change of the product nor of the owner alters it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

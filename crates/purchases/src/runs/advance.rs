@@ -5,7 +5,7 @@ use std::rc::Rc;
 use appstore::{Environment, api::Failure};
 use futures::future::try_join_all;
 use once::{
-    Node, Stop, Timestamp, Tx,
+    DAY_MS, Node, Stop, Timestamp, Tx,
     outbox::{BackOff, Next, Setback, Task},
 };
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ use crate::settings::{Rules, ServerApi};
 const JOBS: usize = 16;
 /// About a minute at the default back-off.
 const MAX_FAILURES: i64 = 7;
-const MAX_RUN_MS: i64 = 3 * 86_400_000;
+const MAX_RUN_MS: i64 = 3 * DAY_MS;
 
 #[derive(Serialize, Deserialize)]
 pub struct Advance {

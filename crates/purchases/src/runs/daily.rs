@@ -3,15 +3,13 @@
 use std::{cell::Cell, rc::Rc};
 
 use once::{
-    Node, Stop, Tx,
+    DAY_MS, Node, Stop, Tx,
     outbox::{Next, Setback, Task},
 };
 use serde::{Deserialize, Serialize};
 
 use super::reconcile;
 use crate::settings::{Apple, ServerApi};
-
-const DAY_MS: i64 = 86_400_000;
 
 #[derive(Serialize, Deserialize)]
 pub struct Daily;

@@ -2,7 +2,7 @@
 //! Account's transaction history from where the last run left it, with the status of subscriptions that may renew.
 
 use appstore::Environment;
-use once::{Fault, Json, Stop, Timestamp, Tx, params, store::to_json};
+use once::{DAY_MS, Fault, Json, Stop, Timestamp, Tx, params, store::to_json};
 
 use super::{Job, Kind, Place, Question, Run, Stage, Work, client::Found, compare, import};
 use crate::{
@@ -14,7 +14,6 @@ use crate::{
 };
 
 const HOUR_MS: i64 = 3_600_000;
-const DAY_MS: i64 = 24 * HOUR_MS;
 
 once::row! {
     /// One history covers all of an account's purchases, so it is walked once for them all.

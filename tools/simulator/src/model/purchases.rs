@@ -10,11 +10,12 @@ use super::{Model, Outcome, Turn, keys, ledger::Ledger, refusal, refuse_if, time
 use crate::{
     message::{Reply, Request, items, text},
     pattern::{ANY, IN_ANY_ORDER},
+    stage::DAY_MS,
     world::Setup,
 };
 
 const WHOLE: i64 = 100_000;
-const TEST_ACCESS_MS: i64 = 7 * 86_400_000;
+const TEST_ACCESS_MS: i64 = 7 * DAY_MS;
 /// How late the clock's events may be once the faults have stopped.
 const WATCH_MS: i64 = 15_000;
 const RECEIPT: &str = "?receipt ";

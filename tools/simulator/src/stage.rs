@@ -87,9 +87,9 @@ impl Stage {
         Report { failure: world.violation.take(), audit: Vec::new(), history: world.history.take() }
     }
 
-    /// Each write has a key, so that a late copy cannot undo what came after it.
+    /// Each POST has a key, so that a late copy cannot undo what came after it.
     pub(crate) async fn try_ask(&self, mut request: Request) -> Rc<Reply> {
-        if request.method != "GET" {
+        if request.method == "POST" {
             self.keys_made.update(|count| count + 1);
             request = request.keyed(format!("k{}", self.keys_made.get()));
         }

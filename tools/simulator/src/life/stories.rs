@@ -149,7 +149,9 @@ async fn get_support(stage: &Stage) -> Ending {
     stage.bind("cy", &life).await;
     stage.live(&life, &life.changes).await;
     stage.apple().order("MK5TTTVWJH", &["10000"]);
-    for (name, year) in [("vip", 2031), ("beta", 2031), ("beta", 2001)] {
+    // A PUT has no key, so the end waits until no copy of the grant can still arrive.
+    for (name, year, wait_ms) in [("vip", 2031, 0), ("beta", 2031, 0), ("beta", 2001, SETTLE_MS)] {
+        stage.sleep(wait_ms).await;
         stage.dawdle(20_000).await;
         let grant = json!({"active": true, "until": format!("{year}-01-01T00:00:00Z"), "reason": "An apology"});
         stage.put(&format!("/v1/admin/customers/cy/entitlements/{name}"), grant).await;

@@ -151,3 +151,22 @@ fn transactions_take_their_locks_together_and_pass_the_tokens_on() {
     town.cards.served.behave();
     assert_eq!((ending(&town.ended(&id)), town.count("locks")), (("committed", ""), 0));
 }
+
+#[test]
+fn an_upgrade_passes_the_writer_that_waits_for_it_and_gets_the_highest_token() {
+    let world = World::bare(&[]);
+    let [_, other] = ["a", "b"].map(|owner| token(acquire(&world, owner, json!({"mode": "shared"}))));
+    let fenced =
+        json!({"from": "customer:a:x", "to": "customer:b:x", "amount": 1, "fence": {"lock": "l", "token": other}});
+    refused(world.app.key("k").post("/v1/transfers", &fenced), 422, "stale_fence");
+    thread::scope(|scope| {
+        let writer = scope.spawn(|| token(acquire(&world, "w", json!({"wait_ms": 60_000}))));
+        await_owners(&world, "waiters", &["w"]);
+        let upgrade = scope.spawn(|| token(acquire(&world, "a", json!({"wait_ms": 60_000}))));
+        await_owners(&world, "waiters", &["w", "a"]);
+        expect(release(&world, other), 200);
+        let upgraded = upgrade.join().unwrap();
+        expect(release(&world, upgraded), 200);
+        assert!(other < upgraded && upgraded < writer.join().unwrap());
+    });
+}

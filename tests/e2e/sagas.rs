@@ -165,6 +165,12 @@ fn a_bad_request_is_refused_before_anything_is_stored() {
             400,
             "hold",
         ),
+        (
+            saga(&[charge(1), json!({"transfer": {"from": "a", "too": "b", "amount": {"$reply": "/0/amount"}}})]),
+            400,
+            "too",
+        ),
+        (saga(&[on_ledger("a", "system:stock:mug:units", 1)]), 422, "stock"),
         (saga(&vec![charge(1); 100]), 400, "99"),
         (saga(&[]), 400, "steps"),
         (edited(&saga(&[charge(1)]), json!({"timeout_ms": 0})), 400, "timeout_ms"),
@@ -175,4 +181,15 @@ fn a_bad_request_is_refused_before_anything_is_stored() {
     }
     refused(town.app.post("/v1/transactions", &saga(&[charge(1)])), 400, "idempotency_key_missing");
     assert_eq!((town.count("flows"), town.count("tasks"), town.cards.calls().len()), (0, 0, 0));
+}
+
+#[test]
+fn a_last_step_that_nothing_undoes_is_asked_until_it_answers() {
+    let town = Town::new();
+    town.cards.served.misbehave(Misbehaviour::always(Fault::DropReply));
+    let id = town.begin("transactions", &saga(&[edited(&charge(100), json!({"compensate": null}))]));
+    town.cards.await_calls("action", 1);
+    refused(town.app.post(&format!("/v1/transactions/{id}/cancel"), &json!({})), 409, "already_decided");
+    town.cards.served.behave();
+    assert_eq!((ending(&town.ended(&id)), town.cards.funds("alice").balance), (("committed", ""), 900));
 }

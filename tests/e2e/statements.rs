@@ -94,6 +94,8 @@ fn a_line_moves_a_stuck_transfer_on_only_if_it_proves_the_step() {
     for id in [&proved, &short, &elsewhere] {
         eventually("the remittance", || town.south.ops(id).pop()).unwrap();
     }
+    assert_eq!(upload(&town, "", &format!("2001-01-01,bob,{short},1.00,EUR,\n"))["repaired"], 0);
+    town.execute("DELETE FROM bank_bookings");
     let rows = [(&proved, "bob", "1.00"), (&short, "bob", "0.99"), (&elsewhere, "eve", "1.00")];
     let report = upload(
         &town,
@@ -195,4 +197,26 @@ fn a_bank_with_a_statement_path_is_reconciled_by_itself_and_a_failure_has_its_ca
     assert!(failed["status"] == "failed" && text(&failed["error"]).contains("answered"), "{failed}");
     assert_eq!(found(&open(&town)), [format!("missing_here {extra}")]);
     assert_eq!(town.count(&format!("tasks WHERE kind = 'daily_statement' AND due_at > {}", sandbox::now_ms())), 2);
+}
+
+#[test]
+fn a_corrected_file_replaces_a_wrong_one_but_another_account_or_currency_is_another_line() {
+    let town = Town::new();
+    town.south.served.misbehave(Misbehaviour::always(Fault::DropReply));
+    let id = town.begin("bank-transfers", &alice_to_bob(1_000));
+    town.south.await_calls("remit", 1);
+    let line =
+        |day: &str, account: &str, amount: &str| upload(&town, "", &format!("{day},{account},{id},{amount},EUR,\n"));
+    let unsure = format!("date,voucher,amount,currency,status\n{},{id},10.00,EUR,on hold\n", day(0));
+    assert!(refused(try_upload(&town, "", unsure), 400, "malformed_request").contains("on hold"));
+    assert_eq!(found(&line(&day(0), "bob", "1000.00")["differences"]), [format!("amount_differs {id}")]);
+    assert_eq!(found(&line(&day(0), "bob", "10.00")["differences"]), [format!("unanswered {id}")]);
+    assert_eq!(
+        found(&line(&day(0), "eve", "10.00")["differences"]),
+        [format!("account_differs {id}"), format!("repeated {id}")]
+    );
+    assert_eq!(
+        upload(&town, "", &["EUR", "USD"].map(|asset| format!("{},bob,,-5.00,{asset},Fee\n", day(0))).concat())["new"],
+        2
+    );
 }

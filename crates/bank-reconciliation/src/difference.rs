@@ -79,7 +79,7 @@ impl Finding {
     /// `copy` tells apart lines that are the same in every way.
     pub fn id(&self, bank: &str, copy: i64) -> String {
         let Self { kind, voucher, expected, booked, booked_on, .. } = self;
-        let stray = voucher.is_none().then_some((&self.account, &self.detail));
+        let stray = voucher.is_none().then_some((&self.account, &self.asset, &self.detail));
         let digest = Sha256::digest(to_json(&(bank, kind, voucher, expected, booked, booked_on, stray, copy)));
         format!("{:032x}", u128::from_be_bytes(std::array::from_fn(|index| digest[index])))
     }

@@ -6,13 +6,12 @@ use flows::{participant::Participant, path};
 use jiff::civil::Date;
 use once::{
     DAY_MS, Fault, Node, Problem, Stop, Timestamp, Tx,
-    destination::{Destination, Message},
+    destination::Message,
     limits::LEASE_MS,
     outbox::{Next, Setback, Task, Terms},
     ports::CutOff,
 };
 use serde::{Deserialize, Serialize};
-use statements::Options;
 
 use crate::{
     coverage,
@@ -31,7 +30,7 @@ pub struct Fetch {
     bank: String,
     target: String,
     #[serde(skip)]
-    prepared: Option<(Destination, String)>,
+    prepared: Option<(Participant, String)>,
 }
 
 impl Fetch {
@@ -71,12 +70,12 @@ impl Task for Fetch {
 
     fn prepare(&mut self, tx: &mut Tx) -> Result<(), Stop> {
         let id = format!("statement_{}", tx.require::<Statement>(&self.statement)?.id);
-        self.prepared = Some((tx.require::<Participant>(&self.bank)?.destination.0, id));
+        self.prepared = Some((tx.require::<Participant>(&self.bank)?, id));
         Ok(())
     }
 
     async fn call(&self, node: &Rc<Node>, attempt: i64) -> Result<Self::Outcome, Setback> {
-        let (destination, id) = self.prepared.as_ref().expect("it was prepared");
+        let (Participant { destination, statement_options, .. }, id) = self.prepared.as_ref().expect("it was prepared");
         let (method, target) = (http::Method::GET, &self.target);
         let cause = match destination
             .send(node, Message { method, target, id, headers: &[], body: "", reply_bytes: FILE_BYTES })
@@ -85,7 +84,7 @@ impl Task for Fetch {
             Ok(reply) if reply.extensions().get::<CutOff>().is_some() => {
                 return Ok(Err(format!("The statement is over {FILE_BYTES} bytes. Ask for a shorter period.")));
             }
-            Ok(reply) if reply.status() == 200 => return Ok(gather(reply.body(), &Options::default())),
+            Ok(reply) if reply.status() == 200 => return Ok(gather(reply.body(), statement_options)),
             Ok(reply) => format!("it answered {}", reply.status().as_u16()),
             Err(unknown) => unknown.0,
         };

@@ -40,9 +40,15 @@ pub struct Gathered {
 }
 
 impl Booking {
-    /// The account is left out, since one format of a statement may name it and another not.
-    pub fn is_like(&self, other: &Self) -> bool {
-        (self.day, self.amount, &self.asset, self.returned) == (other.day, other.amount, &other.asset, other.returned)
+    /// One format of a statement may name the account and another not.
+    pub fn shares_day_and_account(&self, other: &Self) -> bool {
+        let accounts = self.account.as_deref().zip(other.account.as_deref());
+        self.day == other.day && accounts.is_none_or(|(one, other)| plain_account(one) == plain_account(other))
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        (self.amount, &self.asset, self.returned) == (other.amount, &other.asset, other.returned)
+            && self.shares_day_and_account(other)
     }
 }
 

@@ -24,14 +24,10 @@ impl Booked {
         format!("{voucher}{bank}")
     }
 
-    /// Statements overlap, so a line counts as often as any one of them shows it.
+    /// Statements overlap and get corrected, so the latest one to show a voucher on an account and a day stands.
     pub fn add(&mut self, bookings: &[Booking]) {
-        for booking in bookings {
-            match self.bookings.iter_mut().find(|known| known.is_like(booking)) {
-                Some(known) => known.count = known.count.max(booking.count),
-                None => self.bookings.push(booking.clone()),
-            }
-        }
+        self.bookings.retain(|known| !bookings.iter().any(|booking| booking.shares_day_and_account(known)));
+        self.bookings.extend_from_slice(bookings);
         self.bookings.truncate(MAX_BOOKINGS);
     }
 }

@@ -7,7 +7,7 @@ use flows::{
     participant::Participant,
 };
 use once::{
-    Json, Node, Stop, Tx,
+    DAY_MS, Json, Node, Stop, Timestamp, Tx,
     outbox::{Next, Setback, Task},
     params,
 };
@@ -18,7 +18,7 @@ use crate::{
     difference::{Difference, Finding, Kind, Status},
     items::{Booking, Item},
     judge::{Booked, bookings_of, finding, judge, missing_at_bank},
-    statement::{ITEMS_A_STEP, Part, Reported, Statement},
+    statement::{ITEMS_A_STEP, Part, Reported, Statement, day_of},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -115,7 +115,11 @@ impl Step {
             }
             self.shown.push(missing_at_bank(voucher, side).id(bank, 0));
             let faults = judge(voucher, side, &lines);
-            if faults.is_empty() && side.standing == Standing::Unknown {
+            // A bank's day may lie a day behind ours.
+            let could_be_ours = |since: Timestamp| {
+                (day_of(since.plus_ms(-DAY_MS))..=day_of(tx.now().plus_ms(DAY_MS))).contains(&lines[0].day)
+            };
+            if faults.is_empty() && matches!(side.standing, Standing::Unknown(since) if could_be_ours(since)) {
                 prove(tx, voucher, side, format!("Proved by the statement {}.", self.statement.id))?;
                 let detail = "The bank booked it and never said so.";
                 findings.push(finding(Kind::Unanswered, Some(voucher), Some(side), &lines, detail));
@@ -134,7 +138,7 @@ impl Step {
     fn look_for_missing(&mut self, tx: &mut Tx, span: Span) -> Result<bool, Stop> {
         let bank = &self.statement.bank.clone();
         let delay_ms = tx.require::<Participant>(bank)?.booking_delay_ms;
-        // Not before now, or another statement's run could take the lines that are not judged yet for missing.
+        // Only once its lines are stored, or another run could take them for missing.
         coverage::extend(tx, bank, self.statement.work.report.account.as_deref(), span)?;
         let (at, voucher) = self.statement.work.looked_for.take().unwrap_or((span.0.plus_ms(-delay_ms), String::new()));
         let clause = "WHERE bank = ?1 AND (at, voucher) > (?2, ?3) AND at < ?4 ORDER BY at, voucher LIMIT ?5";

@@ -6,7 +6,7 @@ use once::{
     Fault, Node, Stop, Timestamp, Tx,
     destination::{Destination, Message},
     outbox::{Next, Setback, Task, Terms},
-    ports::{CutOff, Response, Unknown},
+    ports::{Response, Unknown},
     store::to_json,
 };
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,10 @@ use crate::{
     path,
 };
 
+/// A longer reply is not kept.
 pub const REPLY_BYTES: usize = 64 << 10;
+/// This much of it is searched for a verdict.
+const READ_BYTES: usize = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct StepCall {
@@ -102,7 +105,7 @@ impl Task for StepCall {
     async fn call(&self, node: &Rc<Node>, _: i64) -> Result<Self::Outcome, Setback> {
         let Letter { destination, target, id, fence, body } = self.letter.as_ref().expect("it was prepared");
         let headers: &[_] = if fence.is_empty() { &[] } else { &[("onceward-fence", &**fence)] };
-        let message = Message { method: http::Method::POST, target, id, headers, body, reply_bytes: REPLY_BYTES };
+        let message = Message { method: http::Method::POST, target, id, headers, body, reply_bytes: READ_BYTES };
         let at = node.now();
         Ok(read_answer(at, destination.send(node, message).await))
     }
@@ -117,10 +120,6 @@ impl Task for StepCall {
 }
 
 fn read_answer(at: Timestamp, answer: Result<Response, Unknown>) -> (Attempt, Option<String>) {
-    #[derive(Deserialize)]
-    struct Dtm {
-        dtm_result: String,
-    }
     let response = match answer {
         Ok(response) => response,
         Err(Unknown(cause)) => {
@@ -128,17 +127,28 @@ fn read_answer(at: Timestamp, answer: Result<Response, Unknown>) -> (Attempt, Op
         }
     };
     let (status, text) = (response.status().as_u16(), String::from_utf8_lossy(response.body()));
-    let verdict =
-        serde_json::from_str(&text).ok().filter(|_| text.trim_start().starts_with('{')).map(|it: Dtm| it.dtm_result);
-    let outcome = match (status, verdict.as_deref()) {
-        (202 | 425, _) | (_, Some("ONGOING")) => Outcome::Working,
-        (409, _) | (_, Some("FAILURE")) => Outcome::Refused,
-        (200 | 201 | 204, _) => Outcome::Done,
-        _ => Outcome::Unknown,
+    let outcome = match (dtm_result(&text), status) {
+        (Some(outcome), _) => outcome,
+        (None, 200 | 201 | 204) => Outcome::Done,
+        (None, 409) => Outcome::Refused,
+        (None, 202 | 425) => Outcome::Working,
+        (None, _) => Outcome::Unknown,
     };
-    let detail = response.extensions().get::<CutOff>().map(|_| format!("the reply was cut off at {REPLY_BYTES} bytes"));
-    let reply = serde_json::from_str::<&RawValue>(&text).map_or_else(|_| to_json(&text), |json| json.get().into());
-    (Attempt { at, outcome, status: Some(status), detail }, Some(reply).filter(|_| !text.is_empty()))
+    let detail = (text.len() > REPLY_BYTES).then(|| format!("the reply was cut off at {REPLY_BYTES} bytes"));
+    let text = Some(text.trim_start_matches('\u{feff}')).filter(|text| !text.is_empty() && detail.is_none());
+    let reply = text.map(|text| serde_json::from_str::<&RawValue>(text).map_or_else(|_| to_json(text), to_json));
+    (Attempt { at, outcome, status: Some(status), detail }, reply)
+}
+
+/// Searched for and not parsed, so that a refusal is heard in a body that is cut off or is not quite JSON.
+fn dtm_result(body: &str) -> Option<Outcome> {
+    body.split(r#""dtm_result""#).skip(1).find_map(|rest| {
+        match rest.trim_start().strip_prefix(':')?.trim_start().get(..9)? {
+            r#""FAILURE""# => Some(Outcome::Refused),
+            r#""ONGOING""# => Some(Outcome::Working),
+            _ => None,
+        }
+    })
 }
 
 #[cfg(test)]
@@ -153,7 +163,16 @@ mod tests {
                 Outcome::Done,
                 vec![(200, ""), (201, "ok"), (204, ""), (200, r#"{"note":"FAILURE"}"#), (200, r#"["FAILURE"]"#)],
             ),
-            (Outcome::Refused, vec![(409, ""), (200, failure), (500, failure)]),
+            (
+                Outcome::Refused,
+                vec![
+                    (409, ""),
+                    (200, failure),
+                    (500, failure),
+                    (202, failure),
+                    (200, "\u{feff}{\"dtm_result\" : \"FAILURE\", \"cut"),
+                ],
+            ),
             (Outcome::Working, vec![(202, ""), (425, ""), (200, ongoing)]),
             (Outcome::Unknown, vec![(203, ""), (302, ""), (400, ""), (401, ""), (404, ""), (422, ""), (500, "")]),
         ];

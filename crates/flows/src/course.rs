@@ -40,6 +40,9 @@ pub struct Reason {
     pub code: String,
     /// The step that was refused, if one was.
     pub branch_id: Option<String>,
+    /// Where it was Onceward that refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -152,6 +155,8 @@ pub enum Outcome {
 
 /// A call that has failed this often makes its flow stuck. At the default back-off that takes two minutes.
 const STUCK_ATTEMPTS: usize = 8;
+/// A call keeps its first attempt and its latest ones. One that is still working after so many is stuck too.
+pub const HISTORY_LENGTH: usize = 50;
 
 pub fn branch_id(position: usize) -> String {
     format!("{:02}", position + 1)
@@ -224,7 +229,9 @@ impl Remote {
     }
 
     pub fn is_stuck(&self) -> bool {
-        self.calls.values().any(|turn| turn.progress == Progress::Asking && turn.history.len() >= STUCK_ATTEMPTS)
+        let failures = |turn: &Turn| turn.history.iter().filter(|attempt| attempt.outcome != Outcome::Working).count();
+        let mut open = self.calls.values().filter(|turn| turn.progress == Progress::Asking);
+        open.any(|turn| failures(turn) >= STUCK_ATTEMPTS || turn.history.len() == HISTORY_LENGTH)
     }
 }
 
@@ -237,8 +244,9 @@ impl Course {
         if let Step::Remote(remote) = self.steps.get_mut(position)? { Some(remote) } else { None }
     }
 
-    /// Nothing undoes a remittance, so once one may have left, only its answer decides.
+    /// Once a last step that nothing undoes may have been taken, as a remittance is, only its answer decides.
     pub fn is_past_cancelling(&self) -> bool {
-        self.decision.is_some() || self.remotes().any(|it| it.protocol == Protocol::PayeesBank && it.was_asked())
+        let last = self.steps.last().and_then(Step::remote);
+        self.decision.is_some() || last.is_some_and(|last| !last.calls.contains_key(&Phase::Undo) && last.was_asked())
     }
 }

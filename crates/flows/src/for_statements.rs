@@ -30,8 +30,8 @@ pub struct Expected {
 pub enum Standing {
     /// The bank was not asked to move the money, or refused to.
     NotMoved,
-    /// It was asked, and has not answered.
-    Unknown,
+    /// It was asked, at some time after this, and has not answered.
+    Unknown(Timestamp),
     /// It moved the money at some time between these two.
     Moved(Timestamp, Timestamp),
 }
@@ -68,7 +68,7 @@ pub fn expected_at(tx: &mut Tx, voucher: &String, bank: &str) -> Result<Vec<Expe
             let standing = match turn.progress {
                 // An attempt that a crash cut short left no time, so the window opens with the flow.
                 Progress::Done => Standing::Moved(flow.created_at, turn.history.last()?.at),
-                Progress::Asking if turn.attempts > 0 => Standing::Unknown,
+                Progress::Asking if turn.attempts > 0 => Standing::Unknown(flow.created_at),
                 _ => Standing::NotMoved,
             };
             Some(Expected { account: account.clone(), amount, asset: asset.clone(), standing })

@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 
 use ledger::for_flows as books;
 use once::{Fault, Json, Problem, Stop, Tx};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     call::StepCall,
-    course::{Attempt, Course, Decision, Ledger, Outcome, Phase, Progress, Reason, Step, branch_id},
+    course::{Attempt, Course, Decision, HISTORY_LENGTH, Ledger, Outcome, Phase, Progress, Reason, Step, branch_id},
     events,
     flow::{Flow, FlowNumber, Kind, Party, State},
     for_statements, kinds,
@@ -19,9 +19,6 @@ use crate::{
     references,
     timers::{ExpireFlows, Resume},
 };
-
-/// A call keeps its first attempt and its latest ones.
-const HISTORY_LENGTH: usize = 50;
 
 impl Flow {
     pub fn start(tx: &mut Tx, id: String, kind: Kind, course: Course, timeout_ms: Option<i64>) -> Result<(), Stop> {
@@ -67,7 +64,7 @@ impl Flow {
 
     pub fn cancel(mut self, tx: &mut Tx) -> Result<Self, Stop> {
         if self.course.reason.is_none() && self.course.is_past_cancelling() {
-            let cause = "It has been decided, or its money may have left. Wait for it to end.";
+            let cause = "It has been decided, or a step that cannot be undone may have been taken. Wait for it to end.";
             return Err(Problem::new(409, "already_decided", cause).into());
         }
         self.give_up("cancelled", None);
@@ -109,7 +106,11 @@ impl Flow {
     }
 
     fn give_up(&mut self, code: &str, position: Option<usize>) {
-        self.course.reason.get_or_insert_with(|| Reason { code: code.into(), branch_id: position.map(branch_id) });
+        self.course.reason.get_or_insert_with(|| Reason {
+            code: code.into(),
+            branch_id: position.map(branch_id),
+            detail: None,
+        });
     }
 
     fn move_on(&mut self, tx: &mut Tx) -> Result<(), Stop> {
@@ -175,7 +176,10 @@ impl Flow {
                     if let Step::Ledger(step) = &mut self.course.steps[position] {
                         *step = Ledger::Refused;
                     }
-                    self.give_up(problem.code, Some(position));
+                    // A customer's id must stay out of what erasing them cannot reach.
+                    let detail = Some(problem.detail).filter(|detail| !detail.contains("customer:"));
+                    self.course.reason =
+                        Some(Reason { code: problem.code.into(), branch_id: Some(branch_id(position)), detail });
                     return Ok(false);
                 }
                 Err(fault) => return Err(fault),
@@ -186,10 +190,10 @@ impl Flow {
 
     /// Returns whether the step is through this phase.
     fn take_step(&mut self, tx: &mut Tx, position: usize, phase: Phase) -> Result<bool, Stop> {
-        let replies = || self.course.steps.iter().map(reply_of).collect();
+        let reply = |position: usize| reply_of(&self.course.steps[position]);
         match &self.course.steps[position] {
             Step::Ledger(Ledger::Planned(plan)) if phase == Phase::Act => {
-                let posting = kinds::posting(tx, plan, replies)?;
+                let posting = kinds::posting(tx, plan, reply)?;
                 let earlier: Vec<_> = self.course.steps.iter().filter_map(Step::hold).collect();
                 let hold = |tx: &mut Tx| {
                     books::hold(tx, &self.id, posting, &earlier).map_err(|stop| kinds::explain(plan, stop))
@@ -199,7 +203,7 @@ impl Flow {
             }
             Step::Ledger(_) => Ok(true),
             Step::Remote(remote) if remote.has_references && phase == Phase::Act => {
-                let body = references::fill(&remote.body, replies)?.into_owned();
+                let body = references::fill(&remote.body, reply)?;
                 if let Some(remote) = self.course.remote_mut(position) {
                     (remote.body, remote.has_references) = (body, false);
                 }
@@ -263,9 +267,6 @@ impl Flow {
     }
 }
 
-fn reply_of(step: &Step) -> Value {
-    match step {
-        Step::Remote(remote) => remote.reply.as_ref().and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default(),
-        Step::Ledger(_) => step.hold().map(|id| json!({"id": id})).unwrap_or_default(),
-    }
+fn reply_of(step: &Step) -> Option<String> {
+    step.remote().and_then(|remote| remote.reply.clone()).or_else(|| Some(json!({"id": step.hold()?}).to_string()))
 }

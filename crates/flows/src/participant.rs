@@ -8,6 +8,7 @@ once::row! {
         destination: Json<Destination>,
         /// For a bank: where its statements are fetched each day.
         statement_path: Option<String>,
+        statement_options: Json<statements::Options>,
         /// For a bank: how long after our call it may book the line.
         booking_delay_ms: i64,
     }

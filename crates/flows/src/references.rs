@@ -1,63 +1,114 @@
 //! Lets a step use an earlier step's reply: `{"$reply": "/0/charge_id"}` is a JSON pointer into the list of replies.
+//!
+//! JSON is handled as text, so that no number loses a digit on the way.
 
-use std::borrow::Cow;
+use std::collections::BTreeMap;
 
-use once::Problem;
-use serde_json::Value;
+use once::{Problem, store::to_json};
+use serde_json::value::RawValue;
 
 const MARK: &str = "$reply";
+const MAX_DEPTH: usize = 32;
 /// A body with references can repeat a long reply many times.
 const FILLED_BYTES: usize = 1 << 20;
 
-/// Returns whether `json` has any. Each must name one of the steps before `position`.
-pub fn check(json: &str, position: usize) -> Result<bool, Problem> {
-    let mut found = false;
-    replace(json, &mut |pointer| {
-        found = true;
-        let step = pointer.strip_prefix('/').and_then(|rest| rest.split('/').next()?.parse::<usize>().ok());
+/// Each reference must name one of the steps before `position`. If there are any, returns the JSON with a likely value
+/// in the place of each, so that the rest of it can be checked.
+pub fn check(json: &str, position: usize) -> Result<Option<String>, Problem> {
+    replace(json, "", 0, &mut |field, pointer| {
         let rule = || format!("`{MARK}` must point into an earlier step's reply, as \"/0/id\" does, not {pointer:?}.");
-        step.filter(|step| *step < position).map(|_| Value::Null).ok_or_else(|| Problem::malformed(rule()))
-    })?;
-    Ok(found)
-}
-
-/// `replies` makes the list, if it is needed.
-pub fn fill(json: &str, replies: impl Fn() -> Value) -> Result<Cow<'_, str>, Problem> {
-    let (mut list, mut bytes) = (None, 0);
-    replace(json, &mut |pointer| {
-        let missing = || Problem::new(422, "reply_missing", format!("No earlier reply has {pointer:?}."));
-        let value = list.get_or_insert_with(&replies).pointer(pointer).ok_or_else(missing)?;
-        bytes += value.to_string().len();
-        if bytes > FILLED_BYTES {
-            return Err(Problem::new(413, "body_too_large", format!("The replies add over {FILLED_BYTES} bytes.")));
-        }
-        Ok(value.clone())
+        split(pointer)
+            .map(|(step, _)| step)
+            .filter(|step| *step < position)
+            .ok_or_else(|| Problem::malformed(rule()))?;
+        Ok(match field {
+            "amount" | "token" => "1".into(),
+            "metadata" => "{}".into(),
+            _ => to_json(&format!("{MARK} for {field}")),
+        })
     })
 }
 
-type Lookup<'a> = &'a mut dyn FnMut(&str) -> Result<Value, Problem>;
-
-/// JSON with no reference stays exactly as it was sent.
-fn replace<'a>(json: &'a str, lookup: Lookup) -> Result<Cow<'a, str>, Problem> {
-    if !json.contains(MARK) {
-        return Ok(json.into());
-    }
-    let mut value =
-        serde_json::from_str(json).map_err(|cause| Problem::malformed(format!("A step's JSON: {cause}.")))?;
-    Ok(if walk(&mut value, lookup)? { value.to_string().into() } else { json.into() })
+/// `reply` gives a step's reply as JSON.
+pub fn fill(json: &str, reply: impl Fn(usize) -> Option<String>) -> Result<String, Problem> {
+    let mut bytes = 0;
+    let filled = replace(json, "", 0, &mut |_, pointer| {
+        let missing = || Problem::new(422, "reply_missing", format!("No earlier reply has {pointer:?}."));
+        let found =
+            split(pointer).and_then(|(step, mut names)| names.try_fold(reply(step)?, |json, name| child(&json, name)));
+        let value = found.ok_or_else(missing)?;
+        bytes += value.len();
+        if bytes > FILLED_BYTES {
+            return Err(Problem::new(413, "body_too_large", format!("The replies add over {FILLED_BYTES} bytes.")));
+        }
+        Ok(value)
+    });
+    Ok(filled?.unwrap_or_else(|| json.into()))
 }
 
-fn walk(value: &mut Value, lookup: Lookup) -> Result<bool, Problem> {
-    let children: Vec<_> = match value {
-        Value::Object(fields) if fields.contains_key(MARK) => {
-            let pointer = fields[MARK].as_str().filter(|_| fields.len() == 1);
-            *value =
-                lookup(pointer.ok_or_else(|| Problem::malformed(format!("`{MARK}` takes text, and stands alone.")))?)?;
-            return Ok(true);
+fn split(pointer: &str) -> Option<(usize, impl Iterator<Item = &str>)> {
+    let mut names = pointer.strip_prefix('/')?.split('/');
+    Some((names.next()?.parse().ok()?, names))
+}
+
+fn fields(json: &str) -> Option<BTreeMap<String, &RawValue>> {
+    serde_json::from_str(json).ok()
+}
+
+fn items(json: &str) -> Option<Vec<&RawValue>> {
+    serde_json::from_str(json).ok()
+}
+
+fn child(json: &str, name: &str) -> Option<String> {
+    let field = || fields(json)?.remove(&name.replace("~1", "/").replace("~0", "~"));
+    field().or_else(|| items(json)?.get(name.parse::<usize>().ok()?).copied()).map(|child| child.get().into())
+}
+
+/// Takes the name of the field that a reference is in, and its pointer.
+type Lookup<'a> = &'a mut dyn FnMut(&str, &str) -> Result<String, Problem>;
+
+/// None if it has no reference.
+fn replace(json: &str, field: &str, depth: usize, lookup: Lookup) -> Result<Option<String>, Problem> {
+    if !json.contains(MARK) {
+        return Ok(None);
+    }
+    if depth > MAX_DEPTH {
+        return Err(Problem::malformed(format!("`{MARK}` can be at most {MAX_DEPTH} levels deep.")));
+    }
+    let (brackets, children): (_, Vec<_>) = match (fields(json), items(json)) {
+        (Some(fields), _) if fields.contains_key(MARK) => {
+            let pointer = serde_json::from_str::<String>(fields[MARK].get()).ok().filter(|_| fields.len() == 1);
+            let rule = || Problem::malformed(format!("`{MARK}` takes text, and stands alone."));
+            return lookup(field, &pointer.ok_or_else(rule)?).map(Some);
         }
-        Value::Object(fields) => fields.values_mut().collect(),
-        Value::Array(items) => items.iter_mut().collect(),
-        _ => Vec::new(),
+        (Some(fields), _) => (['{', '}'], fields.into_iter().map(|(name, child)| (Some(name), child)).collect()),
+        (_, Some(items)) => (['[', ']'], items.into_iter().map(|child| (None, child)).collect()),
+        _ => return Ok(None),
     };
-    children.into_iter().try_fold(false, |found, child| Ok(walk(child, lookup)? | found))
+    let (mut parts, mut has_references) = (Vec::new(), false);
+    for (name, child) in children {
+        let replaced = replace(child.get(), name.as_deref().unwrap_or(field), depth + 1, lookup)?;
+        has_references |= replaced.is_some();
+        parts.push(
+            name.map(|name| to_json(&name) + ":").unwrap_or_default() + replaced.as_deref().unwrap_or(child.get()),
+        );
+    }
+    Ok(has_references.then(|| format!("{}{}{}", brackets[0], parts.join(","), brackets[1])))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_every_digit_and_other_text_stays_as_it_is() {
+        let reply = |_| Some(r#"{"a/b": [0, 1234567890.123456789]}"#.to_owned());
+        let body = r#"{"big":100000000000000000001,"list":[19.90,{"$reply":"/0/a~1b/1"}],"note":"$reply"}"#;
+        assert_eq!(fill(body, reply).unwrap(), body.replace(r#"{"$reply":"/0/a~1b/1"}"#, "1234567890.123456789"));
+        assert_eq!(check(r#"{ "note": "$reply" }"#, 0), Ok(None));
+        assert_eq!(
+            check(&format!(r#"{}"$reply"{}"#, "[".repeat(9_999), "]".repeat(9_999)), 1).unwrap_err().status,
+            400
+        );
+    }
 }

@@ -2,6 +2,7 @@ CREATE TABLE participants (
     name TEXT PRIMARY KEY,
     destination TEXT NOT NULL,
     statement_path TEXT,
+    statement_options TEXT NOT NULL,
     booking_delay_ms INTEGER NOT NULL
 ) STRICT;
 

@@ -122,6 +122,8 @@ enum StepState {
     Undoing,
     Undone,
     Skipped,
+    /// It never answered, and has no compensation.
+    Unknown,
 }
 
 impl PurposeView {
@@ -220,7 +222,7 @@ fn remote_state(remote: &Remote, decision: Option<Decision>) -> StepState {
         Some(Decision::Rollback) if remote.calls.contains_key(&Phase::Undo) => StepState::Undone,
         _ if remote.progress(Phase::Act) == Progress::Done => StepState::Done,
         _ if any(Progress::Asking) => StepState::Running,
-        Some(Decision::Rollback) => StepState::Skipped,
+        Some(Decision::Rollback) => StepState::Unknown,
         None => StepState::Waiting,
     }
 }

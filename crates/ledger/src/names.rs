@@ -57,6 +57,14 @@ impl AccountId {
         self.0.starts_with(SYSTEM)
     }
 
+    /// It mirrors a bank or a shelf, so only a flow may change it.
+    pub(crate) fn is_mirror(&self) -> bool {
+        self.0
+            .strip_prefix(SYSTEM)
+            .and_then(|rest| rest.split(':').next())
+            .is_some_and(|it| ["bank", "stock", "supply"].contains(&it))
+    }
+
     pub(crate) fn is_reserved(&self) -> bool {
         self.is_system() || self.0.starts_with(CUSTOMER)
     }

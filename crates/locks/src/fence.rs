@@ -4,7 +4,7 @@ use once::{Id, Problem, Stop, Tx};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::lock::Lock;
+use crate::lock::{Lock, Mode};
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -19,11 +19,17 @@ impl Fence {
     }
 
     pub fn check(&self, tx: &mut Tx) -> Result<(), Stop> {
-        if Lock::load(tx, &self.lock)?.holders.iter().any(|holder| holder.token == self.token) {
+        if Lock::load(tx, &self.lock)?
+            .holders
+            .iter()
+            .any(|holder| holder.token == self.token && holder.mode == Mode::Exclusive)
+        {
             return Ok(());
         }
-        let cause =
-            format!("The token {} does not hold {:?}. Acquire the lock and read again.", self.token, *self.lock);
+        let cause = format!(
+            "The token {} does not hold {:?} exclusively. Acquire the lock and read again.",
+            self.token, *self.lock
+        );
         Err(Problem::new(422, "stale_fence", cause).into())
     }
 }

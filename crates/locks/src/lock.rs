@@ -112,7 +112,7 @@ impl Lock {
 
     /// Grants the lock down the queue as far as it can go, and stores it.
     pub fn serve(&mut self, tx: &mut Tx) -> Result<(), Fault> {
-        while let Some(next) = self.waiters.first().filter(|next| self.admits(next)).cloned() {
+        while let Some(next) = self.next_in_turn().cloned() {
             let names = next.together.iter().filter(|name| **name != self.name);
             names.clone().for_each(|name| tx.want::<Self>(name));
             let others = names.map(|name| Self::load(tx, name)).collect::<Result<Vec<_>, _>>()?;
@@ -127,6 +127,13 @@ impl Lock {
             next.task.iter().try_for_each(|task| tx.hasten(task, tx.now()).map(drop))?;
         }
         self.store(tx)
+    }
+
+    /// A sole holder's upgrade goes first, since those ahead of it are waiting for it.
+    fn next_in_turn(&self) -> Option<&Waiter> {
+        let upgrade =
+            self.waiters.iter().find(|waiter| matches!(&self.holders[..], [sole] if sole.owner == waiter.owner));
+        upgrade.or(self.waiters.first()).filter(|next| self.admits(next))
     }
 
     fn admits(&self, claim: &Waiter) -> bool {
@@ -145,22 +152,13 @@ impl Lock {
     fn grant(&mut self, tx: &mut Tx, claim: &Waiter) {
         self.waiters.retain(|waiter| waiter.owner != claim.owner || waiter.mode > claim.mode);
         let expires_at = claim.ttl_ms.map(|ms| tx.now().plus_ms(ms));
-        match self.holders.iter_mut().find(|holder| holder.owner == claim.owner) {
-            // An upgrade keeps its token, since no one else can have written in between.
-            Some(holder) => {
-                (holder.mode, holder.ttl_ms) = (holder.mode.max(claim.mode), claim.ttl_ms);
-                holder.expires_at = holder.expires_at.max(expires_at);
-            }
+        match self.holders.iter_mut().find(|holder| holder.owner == claim.owner && holder.mode >= claim.mode) {
+            Some(holder) => (holder.ttl_ms, holder.expires_at) = (claim.ttl_ms, holder.expires_at.max(expires_at)),
             None => {
-                let (owner, token) = (claim.owner.clone(), tx.next_number());
-                self.holders.push(Holder {
-                    owner,
-                    mode: claim.mode,
-                    token,
-                    since: tx.now(),
-                    ttl_ms: claim.ttl_ms,
-                    expires_at,
-                });
+                // An upgrade gets a new token too, which is above those of the readers it has outlasted.
+                self.holders.retain(|holder| holder.owner != claim.owner);
+                let (owner, token, ttl_ms) = (claim.owner.clone(), tx.next_number(), claim.ttl_ms);
+                self.holders.push(Holder { owner, mode: claim.mode, token, since: tx.now(), ttl_ms, expires_at });
                 tx.observe(WAIT_HISTOGRAM, tx.now().ms_since(claim.since));
             }
         }

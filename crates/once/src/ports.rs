@@ -21,7 +21,7 @@ pub struct Unknown(pub String);
 #[derive(Clone, Copy)]
 pub struct ReplyLimit(pub usize);
 
-/// A response's extension: its body was too long, and has been dropped.
+/// A response's extension: its body was too long, and this is only the start of it.
 #[derive(Clone, Copy)]
 pub struct CutOff;
 

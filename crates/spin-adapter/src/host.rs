@@ -51,7 +51,7 @@ impl Host for Spin {
     }
 
     fn spawn(&self, work: LocalBoxFuture<'static, ()>) {
-        wit_bindgen::spawn(work);
+        crate::tasks::spawn(work);
     }
 
     fn log(&self, line: &str) {

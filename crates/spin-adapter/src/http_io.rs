@@ -37,11 +37,17 @@ impl Body {
     }
 
     pub async fn read(&mut self, limit: usize) -> Result<Vec<u8>, BodyError> {
+        let bytes = self.read_start(limit).await?;
+        if bytes.len() > limit { Err(BodyError::TooLarge) } else { Ok(bytes) }
+    }
+
+    /// Stops once it has more than `limit` bytes.
+    async fn read_start(&mut self, limit: usize) -> Result<Vec<u8>, BodyError> {
         let mut bytes = Vec::with_capacity(self.declared_bytes.unwrap_or(CHUNK_BYTES).min(limit));
         while Some(bytes.len()) != self.declared_bytes && self.stream.is_some() {
             bytes = self.read_more(bytes).await;
             if bytes.len() > limit {
-                return Err(BodyError::TooLarge);
+                return Ok(bytes);
             }
         }
         self.stream = None;
@@ -101,13 +107,14 @@ pub async fn send(request: ports::Request) -> Result<ports::Response, Unknown> {
     *response.status_mut() = incoming.get_status_code().try_into().map_err(internal).map_err(failed)?;
     *response.headers_mut() = incoming.get_headers().try_into().map_err(failed)?;
     let mut body = Body::new(Response::consume_body(incoming, wit_future::new(|| Ok(())).1), response.headers());
+    let most = limit.unwrap_or(OUTSIDE_REPLY_BYTES);
     // Where none of it is wanted, even a body that never comes must not hold the call up.
-    let read = if limit == Some(0) { Ok(Vec::new()) } else { body.read(limit.unwrap_or(OUTSIDE_REPLY_BYTES)).await };
-    match read {
-        Ok(bytes) => *response.body_mut() = bytes,
-        Err(BodyError::TooLarge) if limit.is_some() => drop(response.extensions_mut().insert(CutOff)),
-        Err(BodyError::TooLarge) => return Err(Unknown(format!("the reply is over {OUTSIDE_REPLY_BYTES} bytes"))),
-        Err(BodyError::Interrupted) => return Err(Unknown("the reply was cut off".into())),
+    if most > 0 {
+        *response.body_mut() = body.read_start(most).await.map_err(|_| Unknown("the reply was cut off".into()))?;
+    }
+    if response.body().len() > most {
+        limit.ok_or_else(|| Unknown(format!("the reply is over {most} bytes")))?;
+        response.extensions_mut().insert(CutOff);
     }
     Ok(response)
 }
@@ -135,7 +142,7 @@ fn write_body(bytes: Vec<u8>) -> (StreamReader<u8>, Trailers) {
     });
     // Starting the write now lets the host send the head and the body in one packet.
     if futures::FutureExt::now_or_never(pin!(&mut write)).is_none() {
-        wit_bindgen::spawn(write);
+        crate::tasks::spawn(write);
     }
     (stream, trailers)
 }

@@ -5,6 +5,7 @@ mod http_io;
 mod log;
 mod postgres;
 mod sqlite;
+mod tasks;
 mod tokens;
 
 use std::{cell::OnceCell, rc::Rc};
@@ -37,8 +38,12 @@ pub async fn handle(
         wit_bindgen::backpressure_inc();
     }
     let (parts, mut body) = http_io::receive(request)?;
-    let response = once::web::serve(&node, routes, parts, async |limit| body.read(limit).await).await;
-    body.discard().await;
+    let answer = async {
+        let response = once::web::serve(&node, routes, parts, async |limit| body.read(limit).await).await;
+        body.discard().await;
+        response
+    };
+    let response = tasks::starting_its_spawns(answer).await;
     http_io::respond(response)
 }
 

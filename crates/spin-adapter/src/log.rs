@@ -9,7 +9,7 @@ impl Log {
     pub fn add(&self, line: &str) {
         if self.0.borrow().is_empty() {
             let unwritten = self.0.clone();
-            wit_bindgen::spawn(async move {
+            crate::tasks::spawn(async move {
                 wit_bindgen::yield_async().await;
                 // Each write stays within WASI's limit for one, so that lines from several instances do not mix.
                 for lines in unwritten.take().split_inclusive('\n').collect::<Vec<_>>().chunks(LINES_A_WRITE) {

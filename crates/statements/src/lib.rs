@@ -15,6 +15,8 @@ use serde::{Deserialize, Serialize};
 
 /// What a file may leave unsaid. Messages call these by their field names.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "StatementOptions")]
 pub struct Options {
     /// The currency or asset of rows that name none.
     pub asset: Option<String>,

@@ -166,7 +166,7 @@ async fn start(
 
 fn check_order(from: Option<Date>, to: Option<Date>) -> Result<(), Problem> {
     if from.zip(to).is_some_and(|(from, to)| to < from) {
-        Err(Problem::malformed("`from` is after `to`."))
+        Err(Problem::malformed("The period ends before it starts. Check `from` and `to`."))
     } else {
         Ok(())
     }
@@ -174,7 +174,6 @@ fn check_order(from: Option<Date>, to: Option<Date>) -> Result<(), Problem> {
 
 async fn upload(call: Call) -> Result<Reply, Stop> {
     let Upload { from, to, account, whole_bank, asset, decimals, decimal_mark, date_order } = call.query()?;
-    check_order(from, to)?;
     let options = Options {
         asset: asset.map(String::from),
         account: account.map(String::from),
@@ -183,6 +182,7 @@ async fn upload(call: Call) -> Result<Reply, Stop> {
         date_order,
     };
     let file = gather(call.body(), &options).map_err(Problem::malformed)?;
+    check_order(from.or(file.period.map(|period| period.0)), to.or(file.period.map(|period| period.1)))?;
     let account = file.only_account.clone().filter(|_| whole_bank != Some(true));
     start(&call, move |tx, bank| {
         let mut statement =

@@ -50,9 +50,9 @@ fn check_transfer(json: &str) -> Result<Posting, Problem> {
 }
 
 /// What a step on our own ledger holds.
-pub fn posting(tx: &mut Tx, plan: &Plan, replies: impl Fn() -> serde_json::Value) -> Result<Posting, Stop> {
+pub fn posting(tx: &mut Tx, plan: &Plan, reply: impl Fn(usize) -> Option<String>) -> Result<Posting, Stop> {
     let moves = match plan {
-        Plan::Transfer(json) => return Ok(check_transfer(&references::fill(json, replies)?)?),
+        Plan::Transfer(json) => return Ok(check_transfer(&references::fill(json, reply)?)?),
         Plan::Stock(units) => {
             units.iter().map(|(sku, units)| Ok(stock::removal(sku, amount(*units)?))).collect::<Result<_, Fault>>()?
         }

@@ -50,7 +50,7 @@ pub struct NewStep {
     #[schemars(with = "Option<serde_json::Value>")]
     body: Option<Box<RawValue>>,
     action: Option<Path>,
-    /// Leave it out only if the action needs no undoing.
+    /// Leave it out if the action needs no undoing. Once such a last step has been called, only its answer decides.
     compensate: Option<Path>,
     check: Option<Path>,
     prepare: Option<Path>,
@@ -71,14 +71,12 @@ impl NewStep {
         let Self { participant, body, action, compensate, check, prepare, commit, rollback, transfer } = self;
         let json = transfer.as_ref().or(body.as_ref()).map_or("{}", |json| json.get()).to_owned();
         // A three-phase check is made before any step has acted.
-        let has_references = references::check(&json, if check.is_some() { 0 } else { earlier })?;
+        let likely = references::check(&json, if check.is_some() { 0 } else { earlier })?;
         let (protocol, paths) = match (style, action, compensate, check, prepare, commit, rollback) {
             (_, None, None, None, None, None, None)
                 if transfer.is_some() && participant.is_none() && body.is_none() =>
             {
-                if !has_references {
-                    check_transfer(&json)?;
-                }
+                check_transfer(likely.as_ref().unwrap_or(&json))?;
                 return Ok(Step::Ledger(Ledger::Planned(Plan::Transfer(json))));
             }
             (Style::Saga, act @ Some(_), undo, None, None, None, None) => (Protocol::Saga, [None, act, None, undo]),
@@ -91,7 +89,10 @@ impl NewStep {
         let participant = participant.filter(|_| transfer.is_none()).ok_or_else(|| style.rule())?;
         let paths = [Phase::Check, Phase::Act, Phase::Confirm, Phase::Undo].into_iter().zip(paths);
         let paths = paths.filter_map(|(phase, path)| Some((phase, path?.into()))).collect();
-        Ok(Step::Remote(Remote { has_references, ..Remote::new(participant.into(), protocol, json, paths) }))
+        Ok(Step::Remote(Remote {
+            has_references: likely.is_some(),
+            ..Remote::new(participant.into(), protocol, json, paths)
+        }))
     }
 }
 

@@ -10,6 +10,7 @@ use once::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use statements::Options;
 
 use crate::{call::StepCall, course::Decision, flow::Flow, participant::Participant, path::Path};
 
@@ -91,6 +92,8 @@ struct NewParticipant {
     paused: Option<bool>,
     /// For a bank: its statement is fetched from here each day, and reconciled.
     statement_path: Option<Path>,
+    /// For a bank: what its fetched statements leave unsaid.
+    statement_options: Option<Options>,
     /// For a bank: how long after our call it may book the line. The default is a day, and the most is 30.
     booking_delay_ms: Option<i64>,
 }
@@ -102,6 +105,7 @@ struct ParticipantView {
     #[serde(flatten)]
     destination: DestinationView,
     statement_path: Option<String>,
+    statement_options: Options,
     booking_delay_ms: i64,
 }
 
@@ -120,8 +124,16 @@ struct Verdict {
     decision: &'static str,
 }
 
-fn view(Participant { name, destination, statement_path, booking_delay_ms }: Participant) -> ParticipantView {
-    ParticipantView { name, destination: destination.view(), statement_path, booking_delay_ms }
+fn view(
+    Participant { name, destination, statement_path, statement_options, booking_delay_ms }: Participant,
+) -> ParticipantView {
+    ParticipantView {
+        name,
+        destination: destination.view(),
+        statement_path,
+        statement_options: statement_options.0,
+        booking_delay_ms,
+    }
 }
 
 /// Whatever changed may be the fix that its failing calls were waiting for.
@@ -135,8 +147,16 @@ fn save(tx: &mut Tx, participant: &Participant) -> Result<(), Stop> {
 }
 
 async fn put(call: Call) -> Result<Reply, Stop> {
-    let NewParticipant { url, headers, timeout_ms, max_in_flight, paused, statement_path, booking_delay_ms } =
-        call.json()?;
+    let NewParticipant {
+        url,
+        headers,
+        timeout_ms,
+        max_in_flight,
+        paused,
+        statement_path,
+        statement_options,
+        booking_delay_ms,
+    } = call.json()?;
     let (name, booking_delay_ms): (Id, _) = (call.parsed("name")?, booking_delay_ms.unwrap_or(DAY_MS));
     if url.contains('?') {
         return Err(Problem::malformed("`url` cannot have a query, since paths are appended to it.").into());
@@ -148,8 +168,10 @@ async fn put(call: Call) -> Result<Reply, Stop> {
     call.commit(move |tx: &mut Tx| {
         let earlier = tx.get::<Participant>(&name)?.map(|earlier| earlier.destination.0);
         let destination = Json(destination.succeeding(earlier.as_ref(), tx));
+        let statement_options = Json(statement_options.clone().unwrap_or_default());
         let statement_path = statement_path.clone().map(String::from);
-        let participant = Participant { name: name.to_string(), destination, statement_path, booking_delay_ms };
+        let participant =
+            Participant { name: name.to_string(), destination, statement_path, statement_options, booking_delay_ms };
         save(tx, &participant)?;
         Ok(Reply::json(200, &Registered { secret: participant.destination.secret(), participant: view(participant) }))
     })

@@ -72,11 +72,11 @@ impl TransferRequest {
             if from == to {
                 return Err(Problem::new(422, "same_account", format!("{:?} is both payer and payee.", **from)));
             }
-            if from.is_system() {
+            if from.is_system() || to.is_mirror() {
                 return Err(Problem::new(
                     422,
                     "reserved_account",
-                    "Only Onceward draws on an account under `system:`.",
+                    "Only Onceward draws on an account under `system:`, or pays into that of a bank or of stock.",
                 ));
             }
         }

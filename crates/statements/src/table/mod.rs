@@ -36,7 +36,7 @@ pub fn read(mut text: String, options: &Options) -> Result<Statement, String> {
         match row.kind()? {
             Kind::Booking(date) => {
                 let (line, asset) = booking::read(&row, date, &conventions, options)?;
-                note_unknown_status(&row, &mut notes);
+                refuse_unknown_status(&row)?;
                 if !line.text.contains(' ') && words::is_total_label(&line.text) {
                     notes.add(format!("line {} has a date and is counted, but may be a total", line.place));
                 }
@@ -57,13 +57,14 @@ pub fn read(mut text: String, options: &Options) -> Result<Statement, String> {
     Ok(Statement { lines, period, notes: notes.finish() })
 }
 
-fn note_unknown_status(row: &Row, notes: &mut Notes) {
+fn refuse_unknown_status(row: &Row) -> Result<(), String> {
     // A column such as `Info` is text that only sometimes holds a status.
     if let Some(index) = row.header.status.filter(|index| !row.header.texts.contains(index))
         && matches!(words::status(row.cell(index)), Status::Unknown)
     {
-        notes.add(row.refuse(index, "is an unknown status, and is taken as booked"));
+        return Err(row.refuse(index, "is an unknown status; write `booked` or `pending`, or remove the column"));
     }
+    Ok(())
 }
 
 fn stated_balance(row: &Row, index: usize, asset: &Asset, conventions: &Conventions, notes: &mut Notes) -> Option<i64> {

@@ -103,7 +103,8 @@ pub fn direction(word: &str) -> Option<i64> {
 
 pub fn status(cell: &str) -> Status {
     match fold(cell).trim_start_matches("umsatz") {
-        "" | "book" | "booked" | "posted" | "completed" | "cleared" | "settled" | "gebucht" => Status::Booked,
+        "" | "complete" | "done" | "executed" | "paid" | "processed" | "success" | "successful" | "ausgeführt"
+        | "book" | "booked" | "posted" | "completed" | "cleared" | "settled" | "gebucht" => Status::Booked,
         "pdng" | "pending" | "scheduled" | "failed" | "declined" | "rejected" | "cancelled" | "canceled"
         | "reverted" | "vorgemerkt" | "offen" | "ausstehend" | "abgelehnt" => Status::NotBooked,
         _ if is_return(cell) => Status::Booked,

@@ -187,11 +187,13 @@ fn unsigned_amounts_take_their_direction_from_a_column_or_are_refused() {
 fn pending_rows_are_left_out_and_returns_are_marked() {
     let statement = read(
         "date,amount,currency,status,returned\n,1,EUR,Pending,\n2026-01-02,2,EUR,booked,true\n\
-         2026-01-02,3,EUR,Reversed,\n2026-01-02,4,EUR,odd,no",
+         2026-01-02,3,EUR,Reversed,\n2026-01-02,4,EUR,done,no",
     );
     let lines: Vec<_> = statement.lines.iter().map(|line| (line.amount, line.returned)).collect();
     assert_eq!(lines, [(200, true), (300, true), (400, false)]);
-    assert_notes(&statement, &["line 2 is left out", "unknown status"]);
+    assert_notes(&statement, &["line 2 is left out"]);
+    let unsure = statements::read(b"date,amount,currency,status\n2026-01-02,4,EUR,on hold", &Default::default());
+    assert!(unsure.unwrap_err().contains("unknown status"));
 }
 
 #[test]

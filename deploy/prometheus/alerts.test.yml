@@ -22,9 +22,13 @@ tests:
       - {series: 'onceward_events_total{job="well", type="statement.reconciled"}', values: 1+0x40}
       - {series: 'onceward_events_total{job="ill", type="statement.failed"}', values: 1+0x40}
       - {series: 'onceward_undefined_products{job="ill"}', values: 1+0x40}
+      - {series: 'onceward_audit_problems{job="ill"}', values: 1+0x40}
+      - {series: 'onceward_audit_up{job="well"}', values: 1+0x40}
+      - {series: 'onceward_audit_up{job="ill"}', values: 0+0x40}
+      - {series: 'onceward_archive_lag_seconds{job="ill"}', values: 0+60x40}
     promql_expr_test:
       - expr: count by (job) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples:
-          - {labels: '{job="ill"}', value: 10}
+          - {labels: '{job="ill"}', value: 13}
           - {labels: '{job="onceward"}', value: 1}

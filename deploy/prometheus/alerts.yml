@@ -22,6 +22,23 @@ groups:
         for: 5m
         labels: {severity: page}
         annotations: {summary: "A participant keeps failing, and money may be frozen."}
+      - alert: OncewardBooksWrong
+        expr: max by (job) (onceward_audit_problems) > 0
+        labels: {severity: page}
+        annotations: {summary: "Verification has found the books wrong. The console names the account or entry."}
+      - alert: OncewardAuditBehind
+        expr: >
+          min by (job) (onceward_audit_up) == 0
+          or max by (job) (onceward_audit_lag_seconds) > 60
+          or time() - max by (job) (onceward_audit_verified_timestamp_seconds) > 2 * 86400
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: "The audit ledger is away or behind, or its daily verification is overdue."}
+      - alert: OncewardArchiveBehind
+        expr: max by (job) (onceward_archive_lag_seconds) > 300
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: "ClickHouse takes no events. GET /v1/admin/archive has the cause."}
       - alert: OncewardDeadLetters
         expr: max by (job) (onceward_dead_letters) > 0
         labels: {severity: ticket}

@@ -1,7 +1,6 @@
 //! Bank transfers.
 
 use std::{
-    fs,
     sync::atomic::{AtomicUsize, Ordering},
     thread,
 };
@@ -11,7 +10,6 @@ use sandbox::participants::{Fault, Funds, Misbehaviour};
 use serde_json::{Value, json};
 
 use crate::{
-    database::POSTGRES,
     services::{Town, alice_to_bob, ending},
     world::{edited, expect, refused, text},
 };
@@ -105,26 +103,6 @@ fn a_cancel_waits_for_the_freeze_to_be_answered() {
     town.north.served.behave();
     assert_eq!(ending(&town.ended(&id)), ("rolled_back", "cancelled"));
     assert_eq!((town.north.ops(&id), town.south.calls().len()), (vec!["freeze".into(), "unfreeze".into()], 0));
-}
-
-#[test]
-fn after_a_restore_a_retry_has_the_same_voucher_and_the_bank_pays_once() {
-    if POSTGRES.is_some() {
-        return;
-    }
-    let mut town = Town::new();
-    let (database, backup) = (town.server.state_dir().join("sqlite_db.db"), town.server.state_dir().join("backup"));
-    town.sqlite().execute("VACUUM INTO ?1", [backup.to_str()]).unwrap();
-    let send = |town: &Town| {
-        expect(town.app.key("rent").with("prefer", "wait=60").post("/v1/bank-transfers", &alice_to_bob(400)), 200)
-    };
-    let first = send(&town);
-    town.server.kill().unwrap();
-    ["db-wal", "db-shm"].iter().for_each(|ending| drop(fs::remove_file(database.with_extension(ending))));
-    fs::rename(backup, database).unwrap();
-    town.restart();
-    assert_eq!(town.count("flows"), 0);
-    assert_eq!((&send(&town)["id"], town.south.funds("bob").balance), (&first["id"], 400));
 }
 
 #[test]

@@ -26,7 +26,11 @@ pub fn fresh() -> (String, String) {
 
 impl World {
     pub fn sqlite(&self) -> rusqlite::Connection {
-        let database = rusqlite::Connection::open(self.server.state_dir().join("sqlite_db.db")).unwrap();
+        self.open_sqlite("sqlite_db.db")
+    }
+
+    pub fn open_sqlite(&self, file: &str) -> rusqlite::Connection {
+        let database = rusqlite::Connection::open(self.server.state_dir().join(file)).unwrap();
         database.busy_timeout(Duration::from_secs(60)).unwrap();
         database.pragma_update(None, "wal_autocheckpoint", 0).unwrap();
         database

@@ -3,6 +3,9 @@
 mod access;
 mod anonymous;
 mod apple_data;
+mod archive;
+mod audit;
+mod backups;
 mod bad_input;
 mod bank_transfers;
 mod batches;

@@ -2,6 +2,7 @@
 
 mod console;
 mod operations;
+mod restore;
 
 use flows::routes::{flows as flow_routes, operators, participants, stock};
 use ledger::routes::{accounts, batches, reports, transfers};
@@ -13,6 +14,7 @@ use once::{
     web::{Route, openapi},
 };
 use purchases::routes::{customers, notifications, products, purchases as found, receipts, runs, support};
+pub use restore::{Restored, begin_epoch};
 use serde_json::json;
 
 /// A database's format is the number of these that it has run, so new ones go at the end.
@@ -26,7 +28,11 @@ pub const MIGRATIONS: &[Migration] = &[
     bank_reconciliation::SCHEMA,
     webhooks::SCHEMA,
     oversight::SCHEMA,
+    audit::SCHEMA,
+    archive::SCHEMA,
 ];
+
+pub const AUDIT_MIGRATIONS: &[Migration] = audit::VAULT_MIGRATIONS;
 
 const TASKS: Kinds = &[
     &[TaskKind::of::<Redact>()],
@@ -35,6 +41,8 @@ const TASKS: Kinds = &[
     locks::TASKS,
     flows::TASKS,
     bank_reconciliation::TASKS,
+    audit::TASKS,
+    archive::TASKS,
     &[TaskKind::of::<webhooks::Deliver<AllEvents>>()],
 ];
 const PRESENTERS: Presenters = &[
@@ -43,6 +51,8 @@ const PRESENTERS: Presenters = &[
     flows::PRESENTERS,
     bank_reconciliation::PRESENTERS,
     webhooks::PRESENTERS,
+    audit::PRESENTERS,
+    restore::PRESENTERS,
 ];
 
 struct AllEvents;
@@ -75,6 +85,8 @@ pub const ADMIN: Routes = &[
     oversight::metrics::ROUTES,
     oversight::overview::ROUTES,
     oversight::search::ROUTES,
+    audit::ROUTES,
+    archive::ROUTES,
     console::ROUTES,
 ];
 

@@ -80,14 +80,21 @@ async fn drain(call: Call) -> Result<Reply, Stop> {
 
 /// What a scheduler's call sees to, besides the tasks.
 async fn tick(node: &Rc<Node>) -> Result<(), Stop> {
-    purchases::keep_daily_schedule(node).await?;
-    node.commit_if_needed(bank_reconciliation::keep_daily_schedule).await?;
-    oversight::note_tick(node).await
+    once::commit::sweep_tokens(node);
+    // One that fails must not keep the others from their turn.
+    let chores = [
+        audit::tick(node).await,
+        oversight::note_tick(node).await,
+        purchases::keep_daily_schedule(node).await,
+        node.commit_if_needed(bank_reconciliation::keep_daily_schedule).await,
+    ];
+    chores.into_iter().collect()
 }
 
 async fn health(call: Call) -> Result<Reply, Stop> {
     call.node.configured::<ApiKeys>()?;
     call.node.configured::<BackOff>()?;
+    archive::check_settings(&call.node)?;
     let [apple, reconciliation] = purchases::check_settings(&call.node)?;
     call.node.read(|_| Ok(())).await?;
     Ok(Reply::json(200, &Health { status: "ok", apple, reconciliation }))

@@ -22,6 +22,9 @@ pub struct Course {
     pub reason: Option<Reason>,
     /// Written once, before anyone is told of it.
     pub decision: Option<Decision>,
+    /// It was undecided in a backup that has been restored.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub in_doubt: bool,
     /// How many of a bank transfer's stages have had their event.
     pub stages_told: usize,
 }

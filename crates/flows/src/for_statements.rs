@@ -4,7 +4,7 @@ use once::{Fault, Stop, Timestamp, Tx};
 
 use crate::{
     call::StepCall,
-    course::{Attempt, Outcome, Phase, Progress, Protocol, Turn},
+    course::{Attempt, Decision, Outcome, Phase, Progress, Protocol, Turn},
     flow::{Flow, Purpose, Side, State},
 };
 
@@ -68,7 +68,11 @@ pub fn expected_at(tx: &mut Tx, voucher: &String, bank: &str) -> Result<Vec<Expe
             let standing = match turn.progress {
                 // An attempt that a crash cut short left no time, so the window opens with the flow.
                 Progress::Done => Standing::Moved(flow.created_at, turn.history.last()?.at),
-                Progress::Asking if turn.attempts > 0 => Standing::Unknown(flow.created_at),
+                Progress::Asking | Progress::Idle
+                    if turn.attempts > 0 && flow.course.decision != Some(Decision::Rollback) =>
+                {
+                    Standing::Unknown(flow.created_at)
+                }
                 _ => Standing::NotMoved,
             };
             Some(Expected { account: account.clone(), amount, asset: asset.clone(), standing })
@@ -87,6 +91,7 @@ pub fn prove(tx: &mut Tx, voucher: &String, side: &Expected, detail: String) -> 
             Attempt { at: tx.now(), outcome: Outcome::Done, status: None, detail: Some(detail) },
             None,
         )?;
+        flow.end_doubt(tx)?;
         flow.advance(tx)?;
     }
     Ok(())

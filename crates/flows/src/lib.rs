@@ -5,6 +5,7 @@
 
 mod call;
 mod course;
+mod doubt;
 mod events;
 mod flow;
 pub mod for_statements;
@@ -17,6 +18,7 @@ pub mod routes;
 mod timers;
 mod view;
 
+pub use doubt::doubt_undecided;
 pub use events::PRESENTERS;
 pub use flow::{count_pending, search};
 use once::{outbox::TaskKind, store::Migration};

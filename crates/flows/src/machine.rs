@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use ledger::for_flows as books;
-use once::{Fault, Json, Problem, Stop, Tx};
+use once::{Fault, Json, Problem, Stop, Timestamp, Tx};
 use serde_json::json;
 
 use crate::{
@@ -37,15 +37,17 @@ impl Flow {
             Participant::check_known(tx, name)?;
             tx.append(Party { participant: name.clone(), flow: flow.number });
         }
-        if let Some(deadline) = flow.deadline {
-            tx.schedule_again(&ExpireFlows, deadline)?;
-            if !flow.course.locks.is_empty() {
-                let resume = Resume(flow.number);
-                tx.schedule_new(&resume, deadline)?;
-                locks::acquire_all(tx, &flow.id, &flow.course.locks, deadline, once::outbox::task_id(&resume))?;
-            }
+        flow.deadline.into_iter().try_for_each(|deadline| tx.schedule_again(&ExpireFlows, deadline))?;
+        if !flow.course.locks.is_empty() {
+            flow.queue_for_locks(tx)?;
         }
         flow.advance(tx).map(drop)
+    }
+
+    pub fn queue_for_locks(&self, tx: &mut Tx) -> Result<(), Stop> {
+        let (resume, until) = (Resume(self.number), self.deadline.unwrap_or(Timestamp::LATEST));
+        tx.schedule_new(&resume, until)?;
+        locks::acquire_all(tx, &self.id, &self.course.locks, until, once::outbox::task_id(&resume))
     }
 
     /// Stores the flow, and returns it.
@@ -67,6 +69,7 @@ impl Flow {
             let cause = "It has been decided, or a step that cannot be undone may have been taken. Wait for it to end.";
             return Err(Problem::new(409, "already_decided", cause).into());
         }
+        self.course.in_doubt = false;
         self.give_up("cancelled", None);
         self.advance(tx)
     }
@@ -117,7 +120,7 @@ impl Flow {
         if !self.course.is_past_cancelling() && self.deadline.is_some_and(|deadline| deadline <= tx.now()) {
             self.give_up("timed_out", None);
         }
-        if self.course.decision.is_none() {
+        if self.course.decision.is_none() && !self.course.in_doubt {
             if self.course.reason.is_none()
                 && self.holds_locks(tx)?
                 && self.go(tx, Phase::Check)?
@@ -135,7 +138,7 @@ impl Flow {
         let state = match decision {
             Some(Decision::Commit) if self.follow_up(tx, Phase::Confirm)? => State::Committed,
             Some(Decision::Rollback) if self.follow_up(tx, Phase::Undo)? => State::RolledBack,
-            _ if self.course.remotes().any(|remote| remote.is_stuck()) => State::Stuck,
+            _ if self.course.in_doubt || self.course.remotes().any(|remote| remote.is_stuck()) => State::Stuck,
             _ => State::Pending,
         };
         let before = std::mem::replace(&mut self.state, state);

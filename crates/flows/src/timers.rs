@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use once::{
-    Node, Stop, Tx,
+    Node, Stop, Timestamp, Tx,
     outbox::{Next, Setback, Task},
     params,
 };
@@ -37,7 +37,11 @@ impl Task for Resume {
     fn settle(&self, (): &(), tx: &mut Tx) -> Result<Next, Stop> {
         let flow = tx.require::<Flow>(&self.0)?.advance(tx)?;
         // After a step back of the clock it can run too soon, and a grant must still find it.
-        Ok(flow.deadline.map_or(Next::Done, Next::Again))
+        Ok(if flow.course.tokens.len() == flow.course.locks.len() || flow.ended_at.is_some() {
+            Next::Done
+        } else {
+            Next::Again(flow.deadline.unwrap_or(Timestamp::LATEST))
+        })
     }
 }
 

@@ -36,6 +36,9 @@ pub struct FlowView {
     reason: Option<Reason>,
     /// A call keeps failing. It is still being tried.
     stuck: bool,
+    /// It was undecided in a backup that has been restored, and waits for an operator.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    in_doubt: bool,
     #[serde(flatten)]
     purpose: PurposeView,
     created_at: Timestamp,
@@ -162,6 +165,7 @@ impl FlowView {
             decision: course.decision,
             reason: course.reason.clone(),
             stuck: flow.state == State::Stuck,
+            in_doubt: course.in_doubt,
             purpose: PurposeView::of(tx, flow)?,
             created_at: flow.created_at,
             deadline: flow.deadline,

@@ -13,7 +13,7 @@ use crate::{
     transfer::{Status, Transfer, TransferView},
 };
 
-const PENDING: &str = "transfer.pending";
+pub const PENDING: &str = "transfer.pending";
 
 pub fn transfer_changed(tx: &mut Tx, transfer: &Transfer) {
     let kind = match transfer.status {

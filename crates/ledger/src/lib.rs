@@ -7,6 +7,7 @@ mod amount;
 mod books;
 mod customers;
 mod events;
+pub mod for_audit;
 pub mod for_flows;
 mod hold;
 mod names;

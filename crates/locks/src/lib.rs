@@ -11,6 +11,7 @@ mod routes;
 
 pub use fence::Fence;
 pub use for_flows::{acquire_all, release_all, tokens_held};
+pub use lock::end_leases;
 pub use routes::{ADMIN_ROUTES, ROUTES};
 
 pub const SCHEMA: once::store::Migration = once::store::Migration(include_str!("schema.sql"));

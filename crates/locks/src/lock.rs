@@ -73,6 +73,17 @@ pub fn topic(name: &str) -> String {
     format!("lock:{name}")
 }
 
+/// After a restore. A lease that the backup shows may since have ended, and its token must not come back to life.
+pub fn end_leases(tx: &mut Tx) -> Result<(), Fault> {
+    for stored in tx.select::<Lock>("", vec![])? {
+        let mut lock = Lock::load(tx, &stored.name)?;
+        lock.holders.retain(|holder| matches!(holder.owner, Owner::Flow(_)));
+        lock.waiters.retain(|waiter| matches!(waiter.owner, Owner::Flow(_)));
+        lock.serve(tx)?;
+    }
+    Ok(())
+}
+
 impl Lock {
     /// As it is stored, less what has run out. Whoever is next has not been served yet.
     pub fn load(tx: &mut Tx, name: &String) -> Result<Self, Fault> {

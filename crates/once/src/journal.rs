@@ -73,7 +73,7 @@ impl Presenter {
 pub struct Event {
     /// Unique across deployments.
     pub id: String,
-    /// Counts from 1 in commit order, with no gaps. Pass the last one you have handled as `after`.
+    /// Counts from 1 in commit order, with no gaps but at a restore. Pass the last one you have handled as `after`.
     sequence: i64,
     #[serde(rename = "type")]
     pub kind: String,
@@ -81,9 +81,18 @@ pub struct Event {
     pub data: serde_json::Value,
 }
 
+/// Up to `count` entries that follow a sequence.
+pub fn after(tx: &mut Tx, sequence: i64, count: i64) -> Result<Vec<Entry>, Fault> {
+    tx.scan("WHERE sequence > ?1 ORDER BY sequence LIMIT ?2", params![sequence, count])
+}
+
+/// How old the first entry after a sequence is, or 0 if there is none.
+pub fn lag_ms(tx: &mut Tx, sequence: i64) -> Result<i64, Fault> {
+    Ok(after(tx, sequence, 1)?.first().map_or(0, |next| tx.now().ms_since(next.at).max(0)))
+}
+
 pub fn page(tx: &mut Tx, paging: &Paging, presenters: Presenters) -> Result<Page<Event>, Stop> {
-    let clause = "WHERE sequence > ?1 ORDER BY sequence LIMIT ?2";
-    let entries = tx.scan::<Entry>(clause, params![paging.after_number()?, paging.rows_to_read()?])?;
+    let entries = after(tx, paging.after_number()?, paging.rows_to_read()?)?;
     prefetch(tx, &entries, presenters);
     paging.page(entries, |entry| entry.sequence.to_string(), |entry| Ok(present(tx, entry, presenters)?))
 }

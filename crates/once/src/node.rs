@@ -11,9 +11,9 @@ use futures::future::{Either, select};
 use serde::Serialize;
 
 use crate::{
-    Configured, Problem, Settings, Timestamp, Trace,
+    Configured, Fault, Problem, Settings, Timestamp, Trace,
     limits::OUTSIDE_CALL_MS,
-    ports::{Host, Request, Response, Unknown},
+    ports::{Host, Request, Response, Sql, Storage, Unknown},
     store::{Database, Migration},
 };
 
@@ -26,10 +26,26 @@ pub struct Node {
     pub(crate) trace: Option<Trace>,
 }
 
+struct Main(Rc<dyn Host>);
+
+impl Storage for Main {
+    fn now(&self) -> Timestamp {
+        self.0.now()
+    }
+
+    fn random(&self) -> u64 {
+        self.0.random()
+    }
+
+    fn connect(&self) -> Result<Box<dyn Sql>, Fault> {
+        self.0.connect()
+    }
+}
+
 impl Node {
     pub fn new(host: Rc<dyn Host>, migrations: &'static [Migration]) -> Rc<Self> {
         Rc::new(Self {
-            database: Database::new(host.clone(), migrations).into(),
+            database: Database::new(Main(host.clone()), migrations).into(),
             host,
             kept: Rc::default(),
             trace: None,
@@ -37,7 +53,7 @@ impl Node {
     }
 
     /// The same instance, whose commits, calls and log lines carry this trace.
-    pub(crate) fn traced(&self, trace: Option<Trace>) -> Rc<Self> {
+    pub fn traced(&self, trace: Option<Trace>) -> Rc<Self> {
         Rc::new(Self { trace, ..self.clone() })
     }
 

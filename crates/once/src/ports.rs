@@ -34,9 +34,20 @@ pub trait Host {
     fn log(&self, line: &str);
     fn settings(&self) -> Result<BTreeMap<String, String>, Fault>;
     fn connect(&self) -> Result<Box<dyn Sql>, Fault>;
+    /// The audit ledger's database, if the deployment has one.
+    fn connect_audit(&self) -> Option<Result<Box<dyn Sql>, Fault>> {
+        None
+    }
     fn tokens(&self) -> &dyn Tokens;
     /// Follows no redirect. Dropping the future abandons the call.
     fn send(&self, request: Request) -> LocalBoxFuture<'static, Result<Response, Unknown>>;
+}
+
+/// All that transactions need of the machine.
+pub trait Storage {
+    fn now(&self) -> Timestamp;
+    fn random(&self) -> u64;
+    fn connect(&self) -> Result<Box<dyn Sql>, Fault>;
 }
 
 /// One connection. It is synchronous, so nothing can await inside a transaction. Dropping it rolls back.

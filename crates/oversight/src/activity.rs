@@ -121,7 +121,8 @@ impl Tally {
 impl News {
     fn read(tx: &mut Tx, backlog: i64) -> Result<Self, Fault> {
         let after = Tally::load(tx)?.sequence;
-        let through = tx.last_sequence().min(after + EVENTS_A_COUNT);
+        let last = "SELECT sequence FROM journal WHERE sequence > ?1 ORDER BY sequence LIMIT 1 OFFSET ?2";
+        let through = tx.scalar(last, params![after, EVENTS_A_COUNT])?.unwrap_or(tx.last_sequence());
         let query = format!(
             "SELECT min(at), kind, count(*) FROM journal WHERE sequence > ?1 AND sequence <= ?2 GROUP BY at / {MINUTE_MS}, kind ORDER BY 1"
         );

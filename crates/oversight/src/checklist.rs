@@ -55,6 +55,12 @@ pub fn items(node: &Node, tx: &mut Tx, snapshot: &Snapshot) -> Result<Vec<Item>,
             standing.has_notifications,
             "In App Store Connect, point version 2 server notifications at /v1/apple/notifications, and ask for a test.",
         ),
+        item(
+            "audit",
+            "The audit ledger is following",
+            snapshot.audit.error.is_none(),
+            snapshot.audit.error.as_deref().unwrap_or_default(),
+        ),
         item("reconciliation", "Daily reconciliation is on", api == "ready", &api),
         item(
             "webhook",

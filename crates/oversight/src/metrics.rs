@@ -147,13 +147,28 @@ fn reconciliation(out: &mut Exposition, snapshot: &Snapshot, standing: &Standing
     );
 }
 
+fn books(out: &mut Exposition, Snapshot { audit, archive, .. }: &Snapshot) {
+    out.gauge("onceward_audit_up", "Whether the audit ledger can be read.", Some(i64::from(audit.error.is_none())));
+    out.gauge("onceward_audit_lag_seconds", "Age of the next event for the audit ledger.", audit.lag_ms.map(seconds));
+    let last = audit.last_verification.as_ref();
+    out.gauge(
+        "onceward_audit_problems",
+        "Problems that the last verification named.",
+        last.map(|it| it.problems.len()),
+    );
+    let ended_at = last.and_then(|it| it.finished_at).map(|at| seconds(at.ms()));
+    out.gauge("onceward_audit_verified_timestamp_seconds", "When the last verification ended.", ended_at);
+    out.gauge("onceward_archive_lag_seconds", "Age of the next event for the archive.", archive.lag_ms.map(seconds));
+}
+
 async fn get(call: Call) -> Result<Reply, Stop> {
     let counts = call.node.counts().await;
     let (snapshot, standing) =
-        call.node.read(|tx| Ok((Snapshot::take(tx)?, purchases::overview::standing(tx)?))).await?;
+        call.node.read(|tx| Ok((Snapshot::take(&call.node, tx)?, purchases::overview::standing(tx)?))).await?;
     let mut out = Exposition::default();
     traffic(&mut out, &counts);
     work(&mut out, &snapshot);
+    books(&mut out, &snapshot);
     reconciliation(&mut out, &snapshot, &standing);
     Ok(Reply::text(200, "text/plain; version=0.0.4; charset=utf-8", out.0))
 }

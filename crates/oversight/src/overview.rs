@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use once::{
-    Fault, Stop, Timestamp, Tx,
+    Fault, Node, Stop, Timestamp, Tx,
     outbox::{self, LaneDepth},
     web::{Access, Call, Reply, Route},
 };
@@ -47,6 +47,8 @@ pub struct Snapshot {
     pub stuck_flows: i64,
     pub open_bank_differences: i64,
     pub webhooks: Vec<EndpointView>,
+    pub audit: audit::Status,
+    pub archive: archive::Status,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -58,7 +60,7 @@ struct Overview {
 }
 
 impl Snapshot {
-    pub fn take(tx: &mut Tx) -> Result<Self, Fault> {
+    pub fn take(node: &Node, tx: &mut Tx) -> Result<Self, Fault> {
         let (outbox, [pending_flows, stuck_flows]) = (outbox::depths(tx)?, flows::count_pending(tx)?);
         let tally = Tally::current(tx, outbox.iter().map(|lane| lane.depth).sum())?;
         Ok(Self {
@@ -71,6 +73,8 @@ impl Snapshot {
             stuck_flows,
             open_bank_differences: bank_reconciliation::count_open(tx)?,
             webhooks: webhooks::views(tx)?,
+            audit: audit::Status::read(node, tx)?,
+            archive: archive::Status::read(node, tx)?,
         })
     }
 }
@@ -78,7 +82,7 @@ impl Snapshot {
 async fn get(call: Call) -> Result<Reply, Stop> {
     let span = call.query::<Query>()?.span.unwrap_or(Span::Hour);
     let overview = call.node.read(|tx| {
-        let snapshot = Snapshot::take(tx)?;
+        let snapshot = Snapshot::take(&call.node, tx)?;
         Ok(Overview { activity: span.buckets(tx)?, checklist: checklist::items(&call.node, tx, &snapshot)?, snapshot })
     });
     Ok(Reply::json(200, &overview.await?))

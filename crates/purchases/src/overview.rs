@@ -27,7 +27,10 @@ pub struct LastRun {
 }
 
 pub fn standing(tx: &mut Tx) -> Result<Standing, Fault> {
-    let mut any = |rows: &str| tx.query(&format!("SELECT 1 FROM {rows} LIMIT 1"), vec![]).map(|rows| !rows.is_empty());
+    let mut any = |rows: &str| {
+        tx.scalar(&format!("SELECT count(*) FROM (SELECT 1 FROM {rows} LIMIT 1) AS one"), vec![])
+            .map(|count| count == Some(1i64))
+    };
     let (has_products, has_purchases) = (any("products WHERE terms IS NOT NULL")?, any("purchases")?);
     let has_notifications = any("apple_notifications")?;
     let undefined_products = tx.scalar("SELECT count(*) FROM products WHERE terms IS NULL", vec![])?.unwrap_or(0);

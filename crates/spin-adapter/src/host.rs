@@ -18,11 +18,37 @@ use crate::{bindings::wasi::config, http_io, log::Log, postgres::Postgres, sqlit
 #[derive(Default)]
 pub struct Spin {
     tokens: Rc<KeyValue>,
-    database_url: OnceCell<String>,
+    settings: OnceCell<BTreeMap<String, String>>,
     refused_since: Cell<Option<Timestamp>>,
     /// Fetched in bulk, since each call to the host has a price.
     entropy: RefCell<Vec<u64>>,
     log: Log,
+}
+
+impl Spin {
+    fn read_settings(&self) -> Result<&BTreeMap<String, String>, Fault> {
+        if let Some(settings) = self.settings.get() {
+            return Ok(settings);
+        }
+        let all =
+            config::store::get_all().map_err(|cause| Fault::Storage(format!("settings are unreadable: {cause}")))?;
+        Ok(self.settings.get_or_init(|| all.into_iter().collect()))
+    }
+
+    /// PostgreSQL if the setting names one, or else the SQLite database with this label.
+    fn open(&self, setting: &str, label: &str) -> Option<Result<Box<dyn Sql>, Fault>> {
+        let url = match self.read_settings() {
+            Ok(settings) => settings.get(setting).map_or("", |url| url.trim()),
+            Err(fault) => return Some(Err(fault)),
+        };
+        if url.is_empty() {
+            return Some(Sqlite::open(label)?.map(|sqlite| Box::new(sqlite) as _));
+        }
+        let now = self.now();
+        let since = self.refused_since.take().unwrap_or(now);
+        let opened = Postgres::open(url, self.tokens.clone(), now, now.ms_since(since));
+        Some(opened.inspect_err(|_| self.refused_since.set(Some(since))).map(|postgres| Box::new(postgres) as _))
+    }
 }
 
 impl Host for Spin {
@@ -59,24 +85,15 @@ impl Host for Spin {
     }
 
     fn settings(&self) -> Result<BTreeMap<String, String>, Fault> {
-        let all = config::store::get_all().map_err(|cause| Fault::Storage(format!("settings are unreadable: {cause}")));
-        Ok(all?.into_iter().collect())
+        self.read_settings().cloned()
     }
 
     fn connect(&self) -> Result<Box<dyn Sql>, Fault> {
-        if self.database_url.get().is_none() {
-            let url = self.settings()?.remove("database_url").unwrap_or_default();
-            self.database_url.get_or_init(|| url.trim().into());
-        }
-        match self.database_url.get().filter(|url| !url.is_empty()) {
-            Some(url) => {
-                let now = self.now();
-                let since = self.refused_since.take().unwrap_or(now);
-                let opened = Postgres::open(url, self.tokens.clone(), now, now.ms_since(since));
-                Ok(Box::new(opened.inspect_err(|_| self.refused_since.set(Some(since)))?))
-            }
-            None => Ok(Box::new(Sqlite::open()?)),
-        }
+        self.open("database_url", "default").unwrap_or_else(|| Err(Fault::Storage("no database is granted".into())))
+    }
+
+    fn connect_audit(&self) -> Option<Result<Box<dyn Sql>, Fault>> {
+        self.open("audit_database_url", "audit")
     }
 
     fn tokens(&self) -> &dyn Tokens {

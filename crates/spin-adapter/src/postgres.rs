@@ -107,9 +107,10 @@ fn fault(error: Error) -> Fault {
         Error::QueryFailed(QueryError::DbError(error)) => Fault::Storage(error.message),
         // An error that comes while rows are being read reaches us only as text.
         Error::QueryFailed(QueryError::Text(text)) if text.contains(LOCK_NOT_AVAILABLE) => Fault::Busy,
-        Error::ConnectionFailed(text) => {
-            Fault::Storage(format!("cannot connect with `database_url`: {}", connection_fault(&text)))
-        }
+        Error::ConnectionFailed(text) => Fault::Storage(format!(
+            "cannot connect to the PostgreSQL of `database_url` or `audit_database_url`: {}",
+            connection_fault(&text)
+        )),
         _ => Fault::Storage("a statement to PostgreSQL failed or its connection was lost".into()),
     }
 }

@@ -11,8 +11,12 @@ use crate::bindings::spin::sqlite::sqlite::{self, Connection, Error};
 pub struct Sqlite(Connection);
 
 impl Sqlite {
-    pub fn open() -> Result<Self, Fault> {
-        Connection::open("default").map(Self).map_err(fault)
+    /// None if the component has not been granted a database of this label.
+    pub fn open(label: &str) -> Option<Result<Self, Fault>> {
+        match Connection::open(label) {
+            Err(Error::AccessDenied | Error::NoSuchDatabase) => None,
+            opened => Some(opened.map(Self).map_err(fault)),
+        }
     }
 }
 

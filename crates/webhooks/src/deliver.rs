@@ -84,7 +84,7 @@ impl<C: Catalogue> Task for Deliver<C> {
         Ok(tx.get::<Endpoint>(&name.to_owned())?.map(|endpoint| endpoint.destination.terms()))
     }
 
-    fn watch(tx: &mut Tx) -> Result<Option<Timestamp>, Stop> {
+    fn watch(_: &Node, tx: &mut Tx) -> Result<Option<Timestamp>, Stop> {
         cursor::watch::<C>(tx)
     }
 

@@ -3,7 +3,7 @@
 use once::{
     Fault, Json, Problem, Stop, Timestamp, Tx,
     destination::{Destination, DestinationView},
-    journal::Entry,
+    journal,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -68,7 +68,7 @@ impl Endpoint {
     }
 
     pub fn view(self, tx: &mut Tx) -> Result<EndpointView, Fault> {
-        let lag_ms = tx.get::<Entry>(&(self.position + 1))?.map_or(0, |next| tx.now().ms_since(next.at).max(0));
+        let lag_ms = journal::lag_ms(tx, self.position)?;
         let Self {
             name,
             types: Json(types),

@@ -1,6 +1,8 @@
 //! The `onceward` command.
 
+mod data;
 mod keys;
+mod manifest;
 mod tick;
 mod up;
 
@@ -11,6 +13,12 @@ use clap::Parser;
 enum Command {
     /// Serves the built app in the foreground.
     Up(up::Up),
+    /// Writes a consistent backup, also while the app is running.
+    Backup(data::Backup),
+    /// Puts a backup in place, and starts a new epoch.
+    Restore(data::Restore),
+    /// Copies a stopped SQLite deployment into PostgreSQL.
+    MoveToPostgres(data::MoveUp),
     /// Stands in for Spin's cron plugin until the process that started it ends.
     #[command(hide = true)]
     Tick(tick::Tick),
@@ -19,6 +27,9 @@ enum Command {
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Up(up) => up.run(),
+        Command::Backup(backup) => backup.run(),
+        Command::Restore(restore) => restore.run(),
+        Command::MoveToPostgres(move_up) => move_up.run(),
         Command::Tick(tick) => tick.run(),
     }
 }

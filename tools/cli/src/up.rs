@@ -1,17 +1,16 @@
 //! Starts the app on Spin or on the runner. The host takes this process's place, so signals reach it directly.
 
 use std::{
-    env,
-    fs::{self, DirBuilder},
+    env, fs,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs},
-    os::unix::{fs::DirBuilderExt, process::CommandExt},
-    path::{self, PathBuf},
+    os::unix::process::CommandExt,
+    path::{self, Path, PathBuf},
     process::{self, Command},
 };
 
 use anyhow::Context;
 
-use crate::keys;
+use crate::{data, keys, manifest};
 
 #[derive(clap::Args)]
 pub struct Up {
@@ -23,9 +22,12 @@ pub struct Up {
     /// By default, Spin if it is on PATH.
     #[arg(long, env = "ONCEWARD_HOST")]
     host: Option<Host>,
-    /// The folder that has `spin.toml`.
-    #[arg(long, default_value = ".")]
-    project: PathBuf,
+    /// The folder that has `spin.toml`. By default this one, or else the package that the command came in.
+    #[arg(long)]
+    project: Option<PathBuf>,
+    /// Spin's runtime config, in place of the project's own.
+    #[arg(long, env = "RUNTIME_CONFIG_FILE")]
+    runtime_config: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -37,27 +39,40 @@ enum Host {
 impl Up {
     pub fn run(self) -> anyhow::Result<()> {
         let state_dir = path::absolute(&self.state_dir)?;
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&state_dir);
-        made.with_context(|| format!("cannot make the state folder {}", state_dir.display()))?;
+        // The host inherits the lock, which tells a restore that the app is running.
+        let lock = data::lock_file(&state_dir)?;
+        lock.try_lock_shared().ok().context("a restore or a move is under way in the state folder")?;
+        rustix::io::fcntl_setfd(&lock, rustix::io::FdFlags::empty())?;
+        let on_postgres = env::var("SPIN_VARIABLE_DATABASE_URL").is_ok_and(|url| !url.trim().is_empty());
+        let advice = "this deployment was moved to PostgreSQL; set SPIN_VARIABLE_DATABASE_URL";
+        anyhow::ensure!(on_postgres || !state_dir.join(data::MOVED_FILE).exists(), advice);
         let variables = [
             ("SPIN_VARIABLE_API_KEY", keys::find_or_make("api_key", &state_dir)?),
             ("SPIN_VARIABLE_ADMIN_KEY", keys::find_or_make("admin_key", &state_dir)?),
             ("SPIN_VARIABLE_SELF_URL", env::var("SPIN_VARIABLE_SELF_URL").unwrap_or_else(|_| self.own_url())),
         ];
+        let project = self.project()?;
+        let [manifest, runtime_config] = manifest::derive(&project, self.runtime_config.as_deref(), &state_dir)?;
         let has_spin = || Command::new("spin").arg("--version").output().is_ok();
         let mut host = match self.host.unwrap_or_else(|| if has_spin() { Host::Spin } else { Host::Runner }) {
-            Host::Spin => self.spin(&variables)?,
+            Host::Spin => spin(&manifest, &variables)?,
             Host::Runner => {
                 println!("Running on the bundled runner, which is for development. Production runs on Spin.");
-                Command::new(self.project.join("target/runner/onceward-runner"))
+                let beside = env::current_exe()?.with_file_name("onceward-runner");
+                Command::new(if beside.exists() { beside } else { project.join("target/runner/onceward-runner") })
             }
         };
         host.envs(variables).args(["--listen", &self.listen.to_string()]).arg("--state-dir").arg(state_dir);
         // Instances that live longer and take more requests at once commit larger groups.
         host.args(["--max-instance-reuse-count", "10000", "--max-instance-concurrent-reuse-count", "64"]);
-        host.arg("--from").arg(self.project.join("spin.toml"));
-        host.arg("--runtime-config-file").arg(self.project.join("runtime-config.toml"));
+        host.arg("--from").arg(manifest).arg("--runtime-config-file").arg(runtime_config);
         Err(host.exec()).with_context(|| format!("cannot start {}", host.get_program().display()))
+    }
+
+    fn project(&self) -> anyhow::Result<PathBuf> {
+        let package = env::current_exe()?.ancestors().nth(2).map(PathBuf::from);
+        let usual = [".".into()].into_iter().chain(package).find(|folder: &PathBuf| folder.join("spin.toml").exists());
+        Ok(path::absolute(self.project.clone().or(usual).context("there is no spin.toml here; give --project")?)?)
     }
 
     fn own_url(&self) -> String {
@@ -67,28 +82,25 @@ impl Up {
         }
         format!("http://{address}")
     }
+}
 
-    fn spin(&self, variables: &[(&str, String)]) -> anyhow::Result<Command> {
-        let mut spin = Command::new("spin");
-        spin.arg("up");
-        let plugins =
-            Command::new("spin").args(["plugins", "list", "--installed"]).output().context("cannot run spin")?;
-        if String::from_utf8_lossy(&plugins.stdout).contains("trigger-cron") {
-            return Ok(spin);
-        }
-        println!(
-            "Spin's cron plugin is missing (`spin plugins install trigger-cron`), so `onceward` ticks in its place."
-        );
-        let manifest: toml::Table = fs::read_to_string(self.project.join("spin.toml"))?.parse()?;
-        let components =
-            manifest.get("component").and_then(toml::Value::as_table).context("spin.toml has no components")?;
-        for name in components.keys().filter(|name| *name != "ticker") {
-            spin.args(["--component-id", name]);
-        }
-        let mut tick = Command::new(env::current_exe()?);
-        tick.args(["tick", "--parent", &process::id().to_string()]).envs(variables.iter().cloned()).spawn()?;
-        Ok(spin)
+fn spin(manifest: &Path, variables: &[(&str, String)]) -> anyhow::Result<Command> {
+    let mut spin = Command::new("spin");
+    spin.arg("up");
+    let plugins = Command::new("spin").args(["plugins", "list", "--installed"]).output().context("cannot run spin")?;
+    if String::from_utf8_lossy(&plugins.stdout).contains("trigger-cron") {
+        return Ok(spin);
     }
+    println!("Spin's cron plugin is missing (`spin plugins install trigger-cron`), so `onceward` ticks in its place.");
+    let manifest: toml::Table = fs::read_to_string(manifest)?.parse()?;
+    let components =
+        manifest.get("component").and_then(toml::Value::as_table).context("spin.toml has no components")?;
+    for name in components.keys().filter(|name| *name != "ticker") {
+        spin.args(["--component-id", name]);
+    }
+    let mut tick = Command::new(env::current_exe()?);
+    tick.args(["tick", "--parent", &process::id().to_string()]).envs(variables.iter().cloned()).spawn()?;
+    Ok(spin)
 }
 
 fn resolve(text: &str) -> Result<SocketAddr, String> {

@@ -1,5 +1,6 @@
 //! Starts the app beside stand-ins for the App Store and two banks, walks through its main jobs, and keeps serving.
 
+mod audit;
 mod purchases;
 mod reconciliation;
 mod services;
@@ -39,6 +40,7 @@ fn main() -> anyhow::Result<()> {
     let _services = purchases::walk(&stage)
         .and_then(|()| wallet::walk(&stage))
         .and_then(|()| reconciliation::walk(&stage))
+        .and_then(|()| audit::walk(&stage, &server.state_dir()))
         .and_then(|()| services::walk(&stage))
         .and_then(|services| webhook::check(&stage, &receiver).map(|()| services))
         .with_context(|| format!("a step went wrong. The app's log:\n{}", server.log()))?;

@@ -1,5 +1,6 @@
 //! Starts the built app as `make up` does, and calls it over HTTP.
 
+mod clickhouse;
 mod client;
 mod postgres;
 mod server;
@@ -10,6 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use clickhouse::ClickHouse;
 pub use client::{Answer, Client};
 pub use postgres::Postgres;
 pub use server::{ADMIN_KEY, API_KEY, Server, free_address};

@@ -21,7 +21,7 @@ pub const ADMIN_KEY: &str = "demo-admin-key";
 
 /// Runs its arguments, and kills its own process group with signal 9 when they end or its input closes. So no server
 /// outlives us, however we end.
-const WATCHER: &str = r#"("$@"; kill -9 0) & read _; kill -9 0"#;
+pub(crate) const WATCHER: &str = r#"("$@"; kill -9 0) & read _; kill -9 0"#;
 
 pub struct Server {
     pub address: SocketAddr,
@@ -70,12 +70,7 @@ impl Server {
         let limit =
             self.file_limit_blocks.map(|blocks| format!("trap '' XFSZ; ulimit -f {blocks};")).unwrap_or_default();
         command.args(["-c", &(limit + WATCHER), "sh", "target/debug/onceward", "up"]).current_dir(project_dir());
-        for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SPIN_VARIABLE_")) {
-            command.env_remove(name);
-        }
-        let settings = self.settings.iter().filter(|(_, value)| !value.is_empty());
-        command.envs(settings.map(|(name, value)| (format!("SPIN_VARIABLE_{}", name.to_uppercase()), value)));
-        command.env("LISTEN", self.address.to_string()).env("STATE_DIR", self.state_dir());
+        self.configure(&mut command);
         command.process_group(0).stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log);
         let anyone = self.anyone();
         let watcher = self.watcher.insert(command.spawn().context("cannot start the app")?);
@@ -85,6 +80,24 @@ impl Server {
         })?;
         ensure!(serving, "the app did not start:\n{}", self.log());
         Ok(())
+    }
+
+    fn configure(&self, command: &mut Command) {
+        for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SPIN_VARIABLE_")) {
+            command.env_remove(name);
+        }
+        let settings = self.settings.iter().filter(|(_, value)| !value.is_empty());
+        command.envs(settings.map(|(name, value)| (format!("SPIN_VARIABLE_{}", name.to_uppercase()), value)));
+        command.env("LISTEN", self.address.to_string()).env("STATE_DIR", self.state_dir());
+    }
+
+    /// Runs `onceward` on this deployment, and returns what it prints.
+    pub fn command(&self, arguments: &[&str]) -> anyhow::Result<String> {
+        let mut command = Command::new(project_dir().join("target/debug/onceward"));
+        self.configure(command.args(arguments).env("RUST_BACKTRACE", "0"));
+        let output = command.output()?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?)
     }
 
     /// `kill -9` for every process of the app.

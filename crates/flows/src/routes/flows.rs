@@ -1,7 +1,7 @@
 //! Starting, reading and cancelling transactions, bank transfers and orders.
 
 use once::{
-    Command, Id, Stop, Tx, Wait,
+    Command, Id, Problem, Stop, Tx, Wait,
     keys::{Key, Keyed},
     web::{Access, Call, Reply, Route, openapi::Operation},
 };
@@ -108,7 +108,7 @@ pub(super) fn reads(doc: &mut Operation) {
 }
 
 pub(super) fn cancels(doc: &mut Operation) {
-    answers(doc).refusals(404, &["not_found"]).refusals(409, &["already_decided"]);
+    answers(doc).refusals(404, &["not_found"]).refusals(409, &["already_decided", "in_doubt"]);
 }
 
 struct Start<R>(Key, R);
@@ -164,6 +164,13 @@ pub(super) async fn get(call: Call, subject: Option<&str>) -> Result<Reply, Stop
 pub(super) async fn cancel(call: Call, subject: Option<&'static str>) -> Result<Reply, Stop> {
     call.no_body()?;
     let id: Id = call.parsed("id")?;
-    let cancel = move |tx: &mut Tx| Flow::named(tx, &id, subject)?.cancel(tx).map(|flow| accepted(&flow.id));
+    let cancel = move |tx: &mut Tx| {
+        let flow = Flow::named(tx, &id, subject)?;
+        if flow.course.in_doubt && subject.is_some() {
+            let cause = "The database was restored, and this flow may have been decided since. An operator must look.";
+            return Err(Problem::new(409, "in_doubt", cause).into());
+        }
+        flow.cancel(tx).map(|flow| accepted(&flow.id))
+    };
     show(&call, call.commit(cancel).await?).await
 }

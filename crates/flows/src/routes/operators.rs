@@ -48,7 +48,7 @@ pub const ROUTES: &[Route] = &[
         "/v1/admin/flows/{id}/retry",
         Access::Admin,
         |call| Box::pin(retry(call)),
-        |doc| changes(doc.summary("retry_flow", "Make one flow's calls due now")),
+        |doc| changes(doc.summary("retry_flow", "Make one flow's calls due now, also if it is in doubt")),
     ),
     Route::post(
         "/v1/admin/flows/{id}/cancel",
@@ -169,12 +169,15 @@ async fn retry_many(call: Call) -> Result<Reply, Stop> {
     .await
 }
 
-/// The calls that a flow is making, each with its `op`.
+/// The calls that a flow is making or may have made, each with its `op`.
 fn open_calls(flow: &Flow) -> Vec<(StepCall, &'static str)> {
     let remotes = flow.course.steps.iter().enumerate().filter_map(|(position, step)| Some((position, step.remote()?)));
     let turns = remotes.flat_map(|(position, remote)| remote.calls.keys().map(move |phase| (position, remote, *phase)));
     turns
-        .filter(|(_, remote, phase)| remote.progress(*phase) == Progress::Asking)
+        .filter(|(_, remote, phase)| match remote.progress(*phase) {
+            Progress::Idle => flow.course.in_doubt && *phase == Phase::Act,
+            progress => progress == Progress::Asking,
+        })
         .map(|(at, remote, phase)| {
             (StepCall::new(flow.number, at, phase, &remote.participant), remote.protocol.op(phase))
         })
@@ -185,7 +188,9 @@ async fn retry(call: Call) -> Result<Reply, Stop> {
     call.no_body()?;
     let id: Id = call.parsed("id")?;
     let retry = move |tx: &mut Tx| {
-        open_calls(&Flow::named(tx, &id, None)?).iter().try_for_each(|(call, _)| tx.schedule(call, tx.now()))?;
+        let mut flow = Flow::named(tx, &id, None)?;
+        flow.end_doubt(tx)?;
+        open_calls(&flow.advance(tx)?).iter().try_for_each(|(call, _)| tx.schedule(call, tx.now()))?;
         Ok(accepted(&id))
     };
     show(&call, call.commit(retry).await?).await
@@ -212,6 +217,7 @@ async fn settle(call: Call) -> Result<Reply, Stop> {
         let attempt =
             Attempt { at: tx.now(), outcome, status: None, detail: Some(format!("Settled by hand: {}", &*reason)) };
         flow.hear(tx, &call, attempt, reply.clone())?;
+        flow.end_doubt(tx)?;
         flow.advance(tx).map(|flow| accepted(&flow.id))
     };
     show(&call, call.commit(settle).await?).await

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use once::{
-    Fault, Problem, Stop, Timestamp, Tx, params,
+    DAY_MS, Fault, Problem, Stop, Timestamp, Tx, params,
     web::{Access, Call, Page, Paging, Reply, Route},
 };
 use schemars::JsonSchema;
@@ -17,8 +17,6 @@ use crate::{
     hold,
     transfer::Transfer,
 };
-
-const DAY_MS: i64 = 86_400_000;
 
 pub const ROUTES: &[Route] = &[
     Route::get(

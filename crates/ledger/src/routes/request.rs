@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use crate::{AccountId, Amount, Move, Posting, amount::MAX, post};
 
 const MAX_LEGS: usize = 100;
-const MAX_HOLD_MS: i64 = 366 * 86_400_000;
+const MAX_HOLD_MS: i64 = 366 * once::DAY_MS;
 const REFERENCE_CHARS: usize = 255;
 const METADATA_BYTES: usize = 8 << 10;
 

@@ -9,7 +9,7 @@ mod wait;
 use std::rc::Rc;
 
 pub(crate) use aftermath::Aftermath;
-pub use tokens::counter_name;
+pub use tokens::{counter_name, sweep as sweep_tokens};
 pub use wait::Wait;
 pub(crate) use wait::poll_pause_ms;
 

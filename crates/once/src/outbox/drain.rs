@@ -19,12 +19,7 @@ use super::{
     lane::{self, Outlook},
     worker::report,
 };
-use crate::{
-    Node, Stop, Timestamp, Tx,
-    commit::{poll_pause_ms, tokens},
-    limits::LEASE_MS,
-    web::ApiKeys,
-};
+use crate::{Node, Stop, Timestamp, Tx, commit::poll_pause_ms, limits::LEASE_MS, web::ApiKeys};
 
 /// Work that is further off than this is left to a later tick.
 pub(super) const HORIZON_MS: i64 = 10_000;
@@ -76,7 +71,6 @@ pub fn start_draining(node: &Rc<Node>, kinds: Kinds) {
     let looping = node.traced(None);
     node.host.spawn(Box::pin(async move {
         let node = looping;
-        tokens::sweep(&node);
         loop {
             let baton = node.host.tokens().increment(BATON, 1);
             let next_due = round(&node, kinds).await.inspect_err(|stop| report(&node, stop)).ok().flatten();
@@ -110,7 +104,7 @@ async fn round(node: &Rc<Node>, kinds: Kinds) -> Result<Option<Timestamp>, Stop>
     worker.is_drainer.set(true);
     // Most rounds find nothing, and a snapshot shows that without the lock.
     let look = |tx: &mut Tx| {
-        let watched = kinds.iter().copied().flatten().map(|kind| (kind, (kind.watch)(tx))).collect::<Vec<_>>();
+        let watched = kinds.iter().copied().flatten().map(|kind| (kind, (kind.watch)(node, tx))).collect::<Vec<_>>();
         Ok((lane::outlook(tx, kinds)?, watched, tx.now()))
     };
     let (Outlook { ready, mut next_due }, watched, now) = node.read(look).await?;

@@ -85,6 +85,12 @@ impl Tx<'_> {
         Ok(!self.query(query, params![lane_name::<T>(Some(destination)), self.now(), count - 1])?.is_empty())
     }
 
+    /// For a database that no worker can be running on: what was in flight is due again.
+    pub fn break_leases(&mut self) -> Result<(), Fault> {
+        let leased = self.select::<TaskRow>("WHERE fence IS NOT NULL", vec![])?;
+        leased.into_iter().try_for_each(|row| self.put_task(TaskRow { fence: None, due_at: Some(self.now()), ..row }))
+    }
+
     /// A call that is in flight goes on, but its result is dropped.
     pub fn call_off(&mut self, task: &impl Task) -> Result<(), Fault> {
         self.remove_task(&task_id(task))

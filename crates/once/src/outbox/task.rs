@@ -52,7 +52,7 @@ pub trait Task: Serialize + DeserializeOwned + 'static {
     }
 
     /// For a kind that follows a cursor: when the drainer should next ask. If that is now, [`Self::feed`] runs.
-    fn watch(_tx: &mut Tx) -> Result<Option<Timestamp>, Stop> {
+    fn watch(_node: &Node, _tx: &mut Tx) -> Result<Option<Timestamp>, Stop> {
         Ok(None)
     }
 
@@ -111,7 +111,7 @@ pub struct TaskKind {
     name: &'static str,
     max_in_flight: i64,
     terms: fn(&mut Tx, &str) -> Result<Option<Terms>, Fault>,
-    pub(super) watch: fn(&mut Tx) -> Result<Option<Timestamp>, Stop>,
+    pub(super) watch: fn(&Node, &mut Tx) -> Result<Option<Timestamp>, Stop>,
     pub(super) feed: fn(&mut Tx) -> Result<(), Stop>,
     pub(super) start: fn(&mut Tx, Vec<TaskRow>) -> Vec<Job>,
 }
@@ -121,7 +121,7 @@ impl TaskKind {
         name: "",
         max_in_flight: 1,
         terms: |_, _| Ok(None),
-        watch: |_| Ok(None),
+        watch: |_, _| Ok(None),
         feed: |_| Ok(()),
         start: |_, leases| {
             let setback = Setback::Park("this build knows no task of its kind".into());

@@ -1,14 +1,11 @@
 //! An instance's connection, and the life of one transaction on it.
 
-use std::{
-    cell::{Cell, RefCell},
-    rc::Rc,
-};
+use std::cell::{Cell, RefCell};
 
 use super::{Migration, Tx, migrate};
 use crate::{
     Fault,
-    ports::{Host, Sql},
+    ports::{Sql, Storage},
 };
 
 /// About 60 MB of log between checkpoints.
@@ -25,15 +22,15 @@ pub enum Mode {
 }
 
 pub struct Database {
-    host: Rc<dyn Host>,
+    storage: Box<dyn Storage>,
     migrations: &'static [Migration],
     connection: RefCell<Option<Box<dyn Sql>>>,
     migrated: Cell<bool>,
 }
 
 impl Database {
-    pub fn new(host: Rc<dyn Host>, migrations: &'static [Migration]) -> Self {
-        Self { host, migrations, connection: RefCell::new(None), migrated: Cell::new(false) }
+    pub fn new(storage: impl Storage + 'static, migrations: &'static [Migration]) -> Self {
+        Self { storage: Box::new(storage), migrations, connection: RefCell::new(None), migrated: Cell::new(false) }
     }
 
     /// In write mode, success means that `work`'s changes are on disk.
@@ -53,7 +50,7 @@ impl Database {
             return Err(fault);
         }
         // From here a failure drops the connection, which rolls back whatever it has begun.
-        let mut tx = Tx::begin(&*sql, &*self.host, prefetch)?;
+        let mut tx = Tx::begin(&*sql, &*self.storage, prefetch)?;
         migrate::refuse_newer(tx.head.version as usize, self.migrations.len())?;
         let output = work(&mut tx);
         tx.check()?;
@@ -61,18 +58,18 @@ impl Database {
         sql.execute("COMMIT", vec![])?;
         drop(tx);
         // The commit stands whatever happens to the tidying, and a later one makes up for it.
-        if (!tidy_due || dialect.tidy(&*sql, &|| self.host.connect()).is_ok()) && dialect.keeps_connection() {
+        if (!tidy_due || dialect.tidy(&*sql, &|| self.storage.connect()).is_ok()) && dialect.keeps_connection() {
             self.connection.replace(Some(sql));
         }
         Ok(output)
     }
 
     fn connect(&self) -> Result<Box<dyn Sql>, Fault> {
-        let sql = self.host.connect()?;
+        let sql = self.storage.connect()?;
         sql.dialect().prepare(&*sql)?;
         if !self.migrated.get() && migrate::version(&*sql)? < self.migrations.len() {
             sql.dialect().begin(&*sql, Mode::Write)?;
-            migrate::apply(&*sql, self.migrations, self.host.now(), self.host.random())?;
+            migrate::apply(&*sql, self.migrations, self.storage.now(), self.storage.random())?;
             sql.execute("COMMIT", vec![])?;
         }
         self.migrated.set(true);

@@ -6,7 +6,9 @@ use crate::{Fault, Timestamp, ports::Sql};
 /// Statements, each of which ends a line with a semicolon. Once released, a migration never changes.
 pub struct Migration(pub &'static str);
 
-pub const CORE_SCHEMA: Migration = Migration(include_str!("schema.sql"));
+/// The least that a database needs for transactions.
+pub const HEAD_SCHEMA: Migration = Migration(include_str!("head.sql"));
+pub const CORE_SCHEMA: Migration = Migration(concat!(include_str!("head.sql"), include_str!("schema.sql")));
 pub const TRACES: Migration = Migration(include_str!("traces.sql"));
 
 pub fn version(sql: &dyn Sql) -> Result<usize, Fault> {

@@ -12,10 +12,9 @@ mod table;
 mod tx;
 
 pub use cell::{Cell, Json, Value, to_json};
-pub(crate) use database::Database;
-pub use database::Mode;
-pub use dialect::{Dialect, Lookup};
-pub use migrate::{CORE_SCHEMA, Migration, TRACES};
+pub use database::{Database, Mode};
+pub use dialect::{Action, Dialect, Lookup, Write};
+pub use migrate::{CORE_SCHEMA, HEAD_SCHEMA, Migration, TRACES};
 pub use postgres::Postgres;
 pub use row::{Cells, Record, Row};
 pub use sqlite::Sqlite;

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Fault, Timestamp, Trace,
     commit::Aftermath,
-    ports::{Host, Sql},
+    ports::{Sql, Storage},
 };
 
 /// Refuses every statement after one has failed. The database may have rolled back by itself, and whatever ran
@@ -39,7 +39,7 @@ impl Sql for Guarded<'_> {
 
 pub struct Tx<'a> {
     pub(super) sql: Guarded<'a>,
-    host: &'a dyn Host,
+    storage: &'a dyn Storage,
     now: Timestamp,
     pub(crate) head: Head,
     tables: Vec<Box<dyn Changes>>,
@@ -56,11 +56,21 @@ pub struct Tx<'a> {
 
 impl<'a> Tx<'a> {
     /// Reads the head together with what `prefetch` asks for, and then what it asks for once it has seen that.
-    pub(super) fn begin(sql: &'a dyn Sql, host: &'a dyn Host, prefetch: &dyn Fn(&mut Tx)) -> Result<Self, Fault> {
+    pub(super) fn begin(sql: &'a dyn Sql, storage: &'a dyn Storage, prefetch: &dyn Fn(&mut Tx)) -> Result<Self, Fault> {
         let (sql, head) = (Guarded { sql, failure: RefCell::new(None) }, Head::new(0, Timestamp::EPOCH));
         let (tables, changes, chores, aftermath) = Default::default();
-        let mut tx =
-            Self { sql, host, now: host.now(), head, tables, changes, chores, peeked: false, aftermath, trace: None };
+        let mut tx = Self {
+            sql,
+            storage,
+            now: storage.now(),
+            head,
+            tables,
+            changes,
+            chores,
+            peeked: false,
+            aftermath,
+            trace: None,
+        };
         tx.want::<Head>(&Head::ID);
         prefetch(&mut tx);
         while tx.read_wanted()? && std::mem::take(&mut tx.peeked) {
@@ -98,7 +108,7 @@ impl<'a> Tx<'a> {
     }
 
     pub fn random(&self) -> u64 {
-        self.host.random()
+        self.storage.random()
     }
 
     pub fn random_uuid(&self) -> Uuid {
@@ -110,6 +120,18 @@ impl<'a> Tx<'a> {
     pub fn next_number(&mut self) -> i64 {
         self.head.last_number += 1;
         self.head.last_number
+    }
+
+    /// After a restore, moves the numbers and the journal's sequence past any that the lost database can have used.
+    pub fn begin_epoch(&mut self) {
+        /// Since the start of 2026, no database has averaged more. At this pace the 48 bits that a transfer's id has for
+        /// its number last 34 years.
+        const NUMBERS_A_MS: i64 = 256;
+        /// In case the clock is behind.
+        const LEAST_LEAP: i64 = 1 << 32;
+        let floor = (self.now.ms() - 1_767_225_600_000) * NUMBERS_A_MS;
+        self.head.sequence = floor.max(self.head.sequence + LEAST_LEAP);
+        self.head.last_number = floor.max(self.head.last_number + LEAST_LEAP);
     }
 
     /// A hint: the next read fetches this row too.

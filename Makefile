@@ -11,7 +11,7 @@ COMPONENTS := $(addprefix -p ,$(notdir $(wildcard components/*)))
 # The runner has a profile of its own, and leaving it out here keeps wasmtime from being compiled twice.
 NATIVE := --locked --workspace $(addprefix --exclude ,runner $(notdir $(wildcard components/*)))
 
-.PHONY: demo up test bench lint openapi build toolchain components tools runner spin
+.PHONY: demo up cluster test bench dist lint openapi build toolchain components tools runner spin
 .NOTPARALLEL:
 
 demo: build
@@ -20,23 +20,37 @@ demo: build
 up: build
 	@exec target/debug/onceward up
 
-test: build
+test: build runner
 	$(CARGO) test $(NATIVE)
 ifeq ($(wildcard /usr/lib/postgresql/*/bin/postgres),)
 	@echo "SKIPPED: the end-to-end tests on PostgreSQL, which need Debian's or Ubuntu's postgresql package."
 else
 	TEST_DATABASE=postgres $(CARGO) test $(NATIVE) --test e2e
 endif
-ifeq ($(ONCEWARD_HOST),runner)
 	$(CARGO) test --locked --profile runner -p runner
+	tests/api/run test
+ifeq ($(shell command -v chromium),)
+	@echo "SKIPPED: the console's tests, which need chromium."
+else
+	cd console && npm ci && npm test
 endif
 
+dist: components runner
+	@$(CARGO) build --locked --profile runner --bin onceward --bin onceward-sandbox
+	@tools/dist.sh target/runner
+
+cluster: build
+	@target/debug/cluster
+
 bench: build
+	@$(CARGO) build --locked --release --target wasm32-wasip2 $(COMPONENTS) -p empty-handler
 	@target/debug/bench $(ARGS)
 
 lint: toolchain
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	tests/api/run lint
+	cd console && npm ci && npm run lint
 
 openapi: toolchain
 	UPDATE_OPENAPI=1 $(CARGO) test $(NATIVE) --test openapi

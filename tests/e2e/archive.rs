@@ -21,7 +21,7 @@ fn every_event_arrives_once_across_outages_and_repeats_and_can_be_searched() {
         last
     };
     await_level(&world);
-    clickhouse.kill().unwrap();
+    clickhouse.kill();
     let caller = world
         .app
         .key("k")

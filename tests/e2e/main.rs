@@ -9,6 +9,7 @@ mod backups;
 mod bad_input;
 mod bank_transfers;
 mod batches;
+mod cluster;
 mod crashes;
 mod credits;
 mod database;

@@ -25,7 +25,7 @@ struct Follower(Cell<Option<(Timestamp, Option<i64>)>>);
 /// The instance that was ticked last does the following.
 pub fn keep_following(node: &Rc<Node>) {
     let (follower, node) = (node.state::<Follower>(), node.traced(None));
-    let term = (node.now().plus_ms(FOLLOW_MS), node.host.tokens().increment(BATON, 1));
+    let term = (node.host.now().plus_ms(FOLLOW_MS), node.host.tokens().increment(BATON, 1));
     if follower.0.replace(Some(term)).is_some() {
         return;
     }
@@ -33,7 +33,7 @@ pub fn keep_following(node: &Rc<Node>) {
         while follower
             .0
             .get()
-            .is_some_and(|(until, baton)| node.now() < until && node.host.tokens().increment(BATON, 0) == baton)
+            .is_some_and(|(until, baton)| node.host.now() < until && node.host.tokens().increment(BATON, 0) == baton)
         {
             match follow(&node).await {
                 Ok(has_more) => node.host.sleep(if has_more { 1 } else { POLL_MS }).await,

@@ -12,7 +12,8 @@ const SYSTEM: &str = "system:";
 /// An id with no colon, such as `coins` or `USD`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub struct Asset(String);
+#[schemars(!try_from)]
+pub struct Asset(#[schemars(length(min = 1, max = once::limits::ID_CHARS), pattern("^[^:]*$"))] String);
 
 impl TryFrom<String> for Asset {
     type Error = String;

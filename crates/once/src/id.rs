@@ -10,7 +10,8 @@ use crate::limits::ID_CHARS;
 /// 1 to 128 characters of any text but control characters.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub struct Id(String);
+#[schemars(!try_from)]
+pub struct Id(#[schemars(length(min = 1, max = ID_CHARS))] String);
 
 impl TryFrom<String> for Id {
     type Error = String;

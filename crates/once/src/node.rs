@@ -57,8 +57,10 @@ impl Node {
         Rc::new(Self { trace, ..self.clone() })
     }
 
+    /// By the database's clock, which leases and deadlines go by. It may leap at an instance's first transaction, so
+    /// time spans are measured on the host's.
     pub fn now(&self) -> Timestamp {
-        self.host.now()
+        self.host.now().plus_ms(self.database.skew_ms.get())
     }
 
     pub fn configured<T: Configured>(&self) -> Result<Rc<T>, Problem> {

@@ -42,7 +42,7 @@ impl<'a> StoredChains<'a> {
 
 /// Adds to this second's count, and returns it.
 fn count_bad_chains(node: &Node, more: i64) -> i64 {
-    node.host.tokens().increment(&once::commit::counter_name("bad-chains", node.now(), 1_000), more).unwrap_or(0)
+    node.count_in_window("bad-chains", more, 1_000)
 }
 
 impl Chains for StoredChains<'_> {

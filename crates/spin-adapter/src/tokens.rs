@@ -1,35 +1,50 @@
 //! Counters on Spin's key-value atomics.
 
-use std::cell::OnceCell;
+use std::{
+    cell::{Cell, RefCell},
+    time::{Duration, Instant},
+};
 
 use once::ports::Tokens;
 
 use crate::bindings::wasi::keyvalue::{
     atomics, batch,
-    store::{self, Bucket},
+    store::{self, Bucket, Error},
 };
 
+/// A store that is away can take seconds to say so, and each call stalls the whole instance.
+const REST: Duration = Duration::from_secs(30);
+
 #[derive(Default)]
-pub struct KeyValue(OnceCell<Option<Bucket>>);
+pub struct KeyValue {
+    bucket: RefCell<Option<Bucket>>,
+    failed_at: Cell<Option<Instant>>,
+}
 
 impl KeyValue {
-    fn bucket(&self) -> Option<&Bucket> {
-        self.0.get_or_init(|| store::open("default").ok()).as_ref()
+    fn ask<T>(&self, call: impl FnOnce(&Bucket) -> Result<T, Error>) -> Option<T> {
+        if self.failed_at.get().is_some_and(|at| at.elapsed() < REST) {
+            return None;
+        }
+        let bucket = self.bucket.take().map_or_else(|| store::open("default"), Ok);
+        let answer = bucket.and_then(|bucket| call(self.bucket.borrow_mut().insert(bucket)));
+        self.failed_at.set(answer.is_err().then(Instant::now));
+        answer.ok()
     }
 }
 
 impl Tokens for KeyValue {
     fn increment(&self, name: &str, by: i64) -> Option<i64> {
-        atomics::increment(self.bucket()?, name, by).ok()
+        self.ask(|bucket| atomics::increment(bucket, name, by))
     }
 
+    /// What stays behind is swept later.
     fn delete(&self, names: &[String]) {
-        // What stays behind is swept later.
-        let _ = self.bucket().map(|bucket| batch::delete_many(bucket, names));
+        self.ask(|bucket| batch::delete_many(bucket, names));
     }
 
-    /// The first page is enough, since every sweep starts afresh.
+    /// Spin gives them all in one page.
     fn names(&self) -> Vec<String> {
-        self.bucket().and_then(|bucket| bucket.list_keys(None).ok()).map(|page| page.keys).unwrap_or_default()
+        self.ask(|bucket| bucket.list_keys(None)).map(|page| page.keys).unwrap_or_default()
     }
 }

@@ -4,16 +4,18 @@
 //! A figure is printed only if every answer was right and the effects were found afterwards.
 
 mod books;
+mod chart;
 mod jobs;
 mod load;
 mod peers;
 mod report;
+mod responder;
 mod shop;
 
 use anyhow::Context;
 use clap::{Parser, ValueEnum};
 
-use crate::jobs::Job;
+use crate::{jobs::Job, report::Row};
 
 /// Measures Onceward beside its peers, in one run.
 #[derive(Parser)]
@@ -21,8 +23,17 @@ struct Options {
     /// All of them, if none is named.
     jobs: Vec<Job>,
     /// How long each figure is measured, after a warm-up.
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=60))]
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=60))]
     seconds: u64,
+    /// Each figure is the median of this many.
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=9))]
+    rounds: u8,
+    /// Make the survey on PostgreSQL.
+    #[arg(long)]
+    postgres: bool,
+    /// Draw the ratios in this SVG file.
+    #[arg(long)]
+    chart: Option<std::path::PathBuf>,
     /// Measure Onceward alone.
     #[arg(long)]
     no_peers: bool,
@@ -47,11 +58,27 @@ impl Options {
 
 fn main() -> anyhow::Result<()> {
     let options = Options::parse();
-    report::header(&options);
-    for job in if options.jobs.is_empty() { Job::value_variants() } else { &options.jobs } {
-        job.run(&options).with_context(|| format!("the {} job failed", format!("{job:?}").to_lowercase()))?;
+    let mut measured = Vec::new();
+    for round in 1..=options.rounds {
+        let jobs = if options.jobs.is_empty() { Job::value_variants() } else { &options.jobs };
+        for job in jobs.iter().filter(|job| round == options.rounds || !job.runs_once()) {
+            let name = format!("{job:?}").to_lowercase();
+            println!("Round {round}: {name}");
+            let rows = job.run(&options).with_context(|| format!("the {name} job failed"))?;
+            medians(&rows).iter().for_each(|row| println!("  {}", row.line()));
+            measured.extend(rows);
+        }
     }
-    Ok(())
+    let rows = medians(&measured);
+    report::table(&options, &rows);
+    Ok(options.chart.iter().try_for_each(|path| std::fs::write(path, chart::svg(&rows)))?)
+}
+
+/// One for each kind of work, in the order that they first came.
+fn medians(rows: &[Row]) -> Vec<Row> {
+    let mut seen = std::collections::BTreeSet::new();
+    let firsts = rows.iter().filter(|row| seen.insert(&row.work));
+    firsts.map(|first| Row::median(&rows.iter().filter(|row| row.work == first.work).collect::<Vec<_>>())).collect()
 }
 
 /// Beside the build, since the usual place for temporary files may be memory, where a sync means nothing.

@@ -1,4 +1,4 @@
-//! The table, printed a line at a time as the figures come.
+//! The figures of every round, and their medians as a table.
 
 use std::{env, fs, process::Command, time::Duration};
 
@@ -12,52 +12,109 @@ pub struct Figure {
     pub p99: Duration,
 }
 
-pub fn header(options: &Options) {
-    println!("Onceward on {}; {} cores of {}", host(), cores(), processor());
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unit {
+    PerSecond,
+    Milliseconds,
+    Megabytes,
+}
+
+#[derive(Clone)]
+pub struct Row {
+    pub work: String,
+    unit: Unit,
+    ours: f64,
+    peer: Option<(&'static str, f64)>,
+    /// Above 1 is in Onceward's favour.
+    pub ratio: Option<f64>,
+    pub target: Option<f64>,
+}
+
+impl Row {
+    pub fn new(work: impl Into<String>, unit: Unit, ours: f64) -> Self {
+        Self { work: work.into(), unit, ours, peer: None, ratio: None, target: None }
+    }
+
+    pub fn rate(work: impl Into<String>, per_second: f64) -> Self {
+        Self::new(work, Unit::PerSecond, per_second)
+    }
+
+    pub fn time(work: impl Into<String>, time: Duration) -> Self {
+        Self::new(work, Unit::Milliseconds, ms(time))
+    }
+
+    /// The peer has no figure if it was skipped.
+    pub fn against(self, name: &'static str, theirs: Option<f64>) -> Self {
+        let ratio =
+            theirs.map(|theirs| if self.unit == Unit::PerSecond { self.ours / theirs } else { theirs / self.ours });
+        Self { peer: theirs.map(|theirs| (name, theirs)), ratio, ..self }
+    }
+
+    pub fn aiming_at(self, ratio: f64) -> Self {
+        Self { target: Some(ratio), ..self }
+    }
+
+    /// Each column's own, so a ratio is the median of the rounds' ratios.
+    pub fn median(rounds: &[&Self]) -> Self {
+        let of = |pick: fn(&Self) -> Option<f64>| {
+            let mut values: Vec<_> = rounds.iter().copied().filter_map(pick).collect();
+            values.sort_by(f64::total_cmp);
+            values.get(values.len() / 2).copied()
+        };
+        let peer = rounds[0].peer.map(|(name, _)| name).zip(of(|row| Some(row.peer?.1)));
+        Self {
+            ours: of(|row| Some(row.ours)).unwrap_or_default(),
+            peer,
+            ratio: of(|row| row.ratio),
+            ..rounds[0].clone()
+        }
+    }
+
+    /// As a row of a Markdown table.
+    pub fn line(&self) -> String {
+        let amount = |number: f64| match self.unit {
+            Unit::PerSecond => format!("{}/s", grouped(number)),
+            Unit::Milliseconds if number < 10.0 => format!("{number:.2} ms"),
+            Unit::Milliseconds => format!("{} ms", grouped(number)),
+            Unit::Megabytes => format!("{} MB", grouped(number)),
+        };
+        let (name, theirs) = self.peer.map(|(name, theirs)| (name, amount(theirs))).unwrap_or_default();
+        let ratio = self.ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default();
+        let target = self.target.map(|target| {
+            format!("{target}{}", if self.ratio.is_some_and(|it| it < target) { ", missed" } else { "" })
+        });
+        format!(
+            "| {} | {} | {name} | {theirs} | {ratio} | {} |",
+            self.work,
+            amount(self.ours),
+            target.unwrap_or_default()
+        )
+    }
+}
+
+pub fn ms(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
+}
+
+pub fn megabytes(bytes: u64) -> f64 {
+    bytes as f64 / 1e6
+}
+
+pub fn table(options: &Options, rows: &[Row]) {
+    let Options { seconds, rounds, scale, .. } = options;
+    println!("\nOnceward on {}; {} cores of {}", host(), cores(), processor());
     println!(
-        "{} s a figure after a warm-up. Scale {}: the app starts with {} transfers or {} subscribers, a peer empty.",
-        options.seconds,
-        options.scale,
-        grouped(options.stored_transfers() as f64),
-        grouped(options.stored_subscribers() as f64),
+        "Medians of {rounds} rounds, {seconds} s a figure, at scale {scale}. A ratio above 1 is in Onceward's favour.\n"
     );
-    println!("Times are of one request. A ratio above 1 is in Onceward's favour.\n");
-    print(["Work", "A second", "p50 ms", "p99 ms", "Peer", "A second", "Ratio"]);
-}
-
-/// `peer` is a name and a rate.
-pub fn rate(work: &str, ours: Figure, peer: Option<(&str, f64)>) {
-    line(work, ours, peer.map(|(name, per_second)| (name, per_second, ours.per_second / per_second)));
-}
-
-/// The ratio is of the medians.
-pub fn latency(work: &str, ours: Figure, peer: Option<(&str, Figure)>) {
-    let Some((name, theirs)) = peer else { return line(work, ours, None) };
-    let name = format!("{name}, p50 {} ms", milliseconds(theirs.p50));
-    line(work, ours, Some((&name, theirs.per_second, theirs.p50.div_duration_f64(ours.p50))));
+    println!("| Work | Onceward | Against | | Ratio | Target |\n|---|--:|---|--:|--:|---|");
+    rows.iter().for_each(|row| println!("{}", row.line()));
 }
 
 pub fn note(text: impl AsRef<str>) {
     println!("  ({})", text.as_ref());
 }
 
-fn line(work: &str, ours: Figure, peer: Option<(&str, f64, f64)>) {
-    let (name, rate, ratio) = match peer {
-        Some((name, per_second, ratio)) => (name, grouped(per_second), format!("{ratio:.2}x")),
-        None => ("-", "-".into(), "-".into()),
-    };
-    print([work, &grouped(ours.per_second), &milliseconds(ours.p50), &milliseconds(ours.p99), name, &rate, &ratio]);
-}
-
-fn print([work, rate, p50, p99, peer, peer_rate, ratio]: [&str; 7]) {
-    println!("{work:<42} {rate:>8} {p50:>8} {p99:>8}   {peer:<33} {peer_rate:>8} {ratio:>7}");
-}
-
-fn milliseconds(time: Duration) -> String {
-    format!("{:.2}", time.as_secs_f64() * 1000.0)
-}
-
-fn grouped(number: f64) -> String {
+pub fn grouped(number: f64) -> String {
     match number.round() as u64 {
         small @ ..1000 => small.to_string(),
         large => format!("{},{:03}", grouped((large / 1000) as f64), large % 1000),

@@ -32,7 +32,7 @@ impl Shop {
     }
 
     pub fn load(&self) -> Load {
-        Load { address: self.server.address, connections: CONNECTIONS }
+        Load::new(&[self.server.address], CONNECTIONS)
     }
 
     pub fn signer(&self) -> &Signer {

@@ -87,6 +87,10 @@ impl Up {
 fn spin(manifest: &Path, variables: &[(&str, String)]) -> anyhow::Result<Command> {
     let mut spin = Command::new("spin");
     spin.arg("up");
+    if env::var_os("SPIN_OTEL_TRACING_LEVEL").is_none() {
+        // Its span for an outside call would replace our `traceparent` with that of a new trace.
+        spin.env("SPIN_OTEL_TRACING_LEVEL", "info,spin_factor_outbound_http=off");
+    }
     let plugins = Command::new("spin").args(["plugins", "list", "--installed"]).output().context("cannot run spin")?;
     if String::from_utf8_lossy(&plugins.stdout).contains("trigger-cron") {
         return Ok(spin);

@@ -1,25 +1,19 @@
 //! A throwaway ClickHouse on loopback.
 
-use std::{
-    fs::{self, File},
-    net::SocketAddr,
-    os::unix::process::CommandExt,
-    path::Path,
-    process::{Child, Command, Stdio},
-};
+use std::{fs, net::SocketAddr, path::Path};
 
 use anyhow::ensure;
 use tempfile::TempDir;
 
-use crate::{Client, eventually, free_address, project_dir, server::WATCHER};
+use crate::{Client, Daemon, eventually, free_address, project_dir};
 
 const PROGRAM: &str = "/usr/sbin/clickhouse-server";
 const PASSWORD: &str = "p@ss";
 
 pub struct ClickHouse {
     address: SocketAddr,
+    daemon: Option<Daemon>,
     folder: TempDir,
-    watcher: Option<Child>,
 }
 
 impl ClickHouse {
@@ -37,33 +31,20 @@ impl ClickHouse {
             address.port()
         );
         fs::write(folder.path().join("config.xml"), config)?;
-        let mut server = Self { address, folder, watcher: None };
+        let mut server = Self { address, folder, daemon: None };
         server.restart()?;
         Ok(Some(server))
     }
 
     pub fn restart(&mut self) -> anyhow::Result<()> {
-        self.kill()?;
-        let log = File::create(self.folder.path().join("log"))?;
-        let mut command = Command::new("sh");
-        command.args(["-c", WATCHER, "sh", PROGRAM, "--config-file=config.xml"]).current_dir(self.folder.path());
-        let mut watcher =
-            command.process_group(0).stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log).spawn()?;
-        let serving = eventually("ClickHouse to serve", || match watcher.try_wait() {
-            Ok(None) => self.query("SELECT 1").ok().map(|_| true),
-            _ => Some(false),
-        });
-        self.watcher = Some(watcher);
-        ensure!(serving?, "ClickHouse did not start:\n{}", fs::read_to_string(self.folder.path().join("log"))?);
-        Ok(())
+        self.kill();
+        self.daemon =
+            Some(Daemon::start(self.folder.path(), Path::new(PROGRAM), &["--config-file=config.xml"], self.address)?);
+        eventually("ClickHouse to serve", || self.query("SELECT 1").ok()).map(drop)
     }
 
-    pub fn kill(&mut self) -> anyhow::Result<()> {
-        if let Some(mut watcher) = self.watcher.take() {
-            watcher.wait()?;
-            eventually("ClickHouse to die", || std::net::TcpStream::connect(self.address).err())?;
-        }
-        Ok(())
+    pub fn kill(&mut self) {
+        self.daemon = None;
     }
 
     /// For `archive_url`.
@@ -77,11 +58,5 @@ impl ClickHouse {
         let answer = client.with("x-clickhouse-key", PASSWORD).send("POST", "/", sql)?;
         ensure!(answer.status == 200, "{}", answer.text);
         Ok(answer.text.trim_end().into())
-    }
-}
-
-impl Drop for ClickHouse {
-    fn drop(&mut self) {
-        let _ = self.kill();
     }
 }

@@ -1,5 +1,7 @@
 //! A blocking HTTP client that treats every status as an answer.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use ureq::http;
 
@@ -37,9 +39,12 @@ impl Answer {
 
 impl Client {
     pub fn new(url: &str) -> Self {
-        let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
-        let config = config.timeout_global(Some(crate::PATIENCE)).max_idle_connections(256);
-        Self { agent: config.max_idle_connections_per_host(256).build().into(), url: url.into(), headers: Vec::new() }
+        Self { agent: agent(crate::PATIENCE), url: url.into(), headers: Vec::new() }
+    }
+
+    /// For a caller that has other nodes to turn to.
+    pub fn impatient(&self) -> Self {
+        Self { agent: agent(Duration::from_secs(2)), ..self.clone() }
     }
 
     pub fn with(&self, header: &str, value: &str) -> Self {
@@ -89,4 +94,9 @@ impl Client {
         let json = serde_json::from_str(&text).unwrap_or_default();
         Ok(Answer { status: parts.status.as_u16(), headers: parts.headers, text, json })
     }
+}
+
+fn agent(timeout: Duration) -> ureq::Agent {
+    let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).timeout_global(Some(timeout));
+    config.max_idle_connections(256).max_idle_connections_per_host(256).build().into()
 }

@@ -2,7 +2,10 @@
 
 mod clickhouse;
 mod client;
+mod cluster;
+mod daemon;
 mod postgres;
+mod redis;
 mod server;
 
 use std::{
@@ -13,7 +16,10 @@ use std::{
 
 pub use clickhouse::ClickHouse;
 pub use client::{Answer, Client};
+pub use cluster::Cluster;
+pub use daemon::Daemon;
 pub use postgres::Postgres;
+pub use redis::Redis;
 pub use server::{ADMIN_KEY, API_KEY, Server, free_address};
 
 /// Far longer than anything should take. It only keeps a broken run from hanging.

@@ -21,7 +21,8 @@ pub struct Postgres {
     programs: PathBuf,
     port: u16,
     databases: AtomicU32,
-    server: Child,
+    settings: Vec<String>,
+    server: Option<Child>,
     folder: TempDir,
 }
 
@@ -39,17 +40,63 @@ impl Postgres {
         let mut initdb = owner.command(&programs.join("initdb"), folder.path());
         output(initdb.args(["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]))?;
 
-        let port = free_address().port();
-        let log = File::create(folder.path().join("log"))?;
-        let mut command = owner.command(Path::new("/bin/sh"), folder.path());
-        command.args(["-c", WATCHER, "sh"]).arg(programs.join("postgres"));
-        command.args(["-D", "data", "-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-N", "1000"]);
-        command.args(settings.iter().flat_map(|setting| ["-c", setting]));
+        Self::serve(programs, folder, settings).map(Some)
+    }
+
+    /// A standby that every commit here waits for, from now on.
+    pub fn start_standby(&self) -> anyhow::Result<Self> {
+        let (owner, source) = (Owner::find()?, self.url("postgres"));
+        let folder = owner.folder()?;
+        let mut copy = owner.command(&self.programs.join("pg_basebackup"), folder.path());
+        output(copy.args(["-D", "data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "-d", &source]))?;
+        let standby = Self::serve(self.programs.clone(), folder, &[])?;
+        self.query(&source, "ALTER SYSTEM SET synchronous_standby_names = '*'")?;
+        self.query(&source, "SELECT pg_reload_conf()")?;
+        let state =
+            || self.query(&source, "SELECT sync_state FROM pg_stat_replication").ok().filter(|state| state == "sync");
+        eventually("the standby to be synchronous", state).map(|_| standby)
+    }
+
+    pub fn promote(&self) -> anyhow::Result<()> {
+        self.query(&self.url("postgres"), "SELECT pg_promote()").map(drop)
+    }
+
+    fn serve(programs: PathBuf, folder: TempDir, settings: &[&str]) -> anyhow::Result<Self> {
+        let settings = settings.iter().map(|setting| setting.to_string()).collect();
+        let mut postgres = Self {
+            programs,
+            port: free_address().port(),
+            settings,
+            databases: AtomicU32::new(0),
+            server: None,
+            folder,
+        };
+        postgres.restart()?;
+        Ok(postgres)
+    }
+
+    /// Stops it with no checkpoint, as a crash would.
+    pub fn crash(&mut self) {
+        // Waiting closes the input first.
+        let _ = self.server.take().map(|mut server| server.wait());
+    }
+
+    pub fn restart(&mut self) -> anyhow::Result<()> {
+        self.crash();
+        let log = File::create(self.folder.path().join("log"))?;
+        let mut command = Owner::find()?.command(Path::new("/bin/sh"), self.folder.path());
+        command.args(["-c", WATCHER, "sh"]).arg(self.programs.join("postgres"));
+        command.args(["-D", "data", "-h", "127.0.0.1", "-p", &self.port.to_string(), "-k", "", "-N", "1000"]);
+        command.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
         command.process_group(0).stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log);
-        let server = command.spawn().context("cannot start PostgreSQL")?;
-        let mut postgres = Self { programs, port, databases: AtomicU32::new(0), server, folder };
-        postgres.wait_until_serving()?;
-        Ok(Some(postgres))
+        let mut server = command.spawn().context("cannot start PostgreSQL")?;
+        let serving = eventually("PostgreSQL to serve", || match server.try_wait() {
+            Ok(None) => self.query(&self.url("postgres"), "SELECT 1").ok().map(|_| true),
+            _ => Some(false),
+        });
+        self.server = Some(server);
+        ensure!(serving?, "PostgreSQL did not start:\n{}", fs::read_to_string(self.folder.path().join("log"))?);
+        Ok(())
     }
 
     pub fn port(&self) -> u16 {
@@ -83,21 +130,11 @@ impl Postgres {
     fn url(&self, database: &str) -> String {
         format!("postgres://postgres@127.0.0.1:{}/{database}", self.port)
     }
-
-    fn wait_until_serving(&mut self) -> anyhow::Result<()> {
-        let serving = eventually("PostgreSQL to serve", || match self.server.try_wait() {
-            Ok(None) => self.query(&self.url("postgres"), "SELECT 1").ok().map(|_| true),
-            _ => Some(false),
-        })?;
-        ensure!(serving, "PostgreSQL did not start:\n{}", fs::read_to_string(self.folder.path().join("log"))?);
-        Ok(())
-    }
 }
 
 impl Drop for Postgres {
     fn drop(&mut self) {
-        // Waiting closes the input first.
-        let _ = self.server.wait();
+        self.crash();
     }
 }
 

@@ -2,35 +2,30 @@
 
 use std::{
     collections::BTreeMap,
-    env,
-    fs::{self, File},
+    env, fs,
     net::{SocketAddr, TcpStream},
-    os::unix::process::CommandExt,
     path::PathBuf,
-    process::{self, Child, Command, Stdio},
+    process::{self, Command},
     sync::atomic::{AtomicU32, Ordering},
 };
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use tempfile::TempDir;
 
-use crate::{Client, eventually, project_dir};
+use crate::{Client, Daemon, eventually, project_dir};
 
 pub const API_KEY: &str = "demo-app-key";
 pub const ADMIN_KEY: &str = "demo-admin-key";
 
-/// Runs its arguments, and kills its own process group with signal 9 when they end or its input closes. So no server
-/// outlives us, however we end.
-pub(crate) const WATCHER: &str = r#"("$@"; kill -9 0) & read _; kill -9 0"#;
-
 pub struct Server {
     pub address: SocketAddr,
-    /// By name. An empty one is left unset, and a change holds from the next start.
+    /// By name. An empty one is left unset, and a change holds from the next start. `RUNTIME_CONFIG_FILE` counts as one.
     pub settings: BTreeMap<String, String>,
     /// From the next start, no file may grow past this, as if the disk were full.
     pub file_limit_blocks: Option<u32>,
+    /// While it runs. It comes before the folder, so that it is dropped first.
+    pub daemon: Option<Daemon>,
     folder: TempDir,
-    watcher: Option<Child>,
 }
 
 /// A port below those that the system lends to clients, so that it stays free across a restart.
@@ -57,7 +52,7 @@ impl Server {
             settings: keys.into_iter().chain(settings).collect(),
             file_limit_blocks: None,
             folder,
-            watcher: None,
+            daemon: None,
         };
         server.restart()?;
         Ok(server)
@@ -65,27 +60,19 @@ impl Server {
 
     pub fn restart(&mut self) -> anyhow::Result<()> {
         self.kill()?;
-        let log = File::options().create(true).append(true).open(self.log_path())?;
-        let mut command = Command::new("sh");
         let limit =
             self.file_limit_blocks.map(|blocks| format!("trap '' XFSZ; ulimit -f {blocks};")).unwrap_or_default();
-        command.args(["-c", &(limit + WATCHER), "sh", "target/debug/onceward", "up"]).current_dir(project_dir());
-        self.configure(&mut command);
-        command.process_group(0).stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log);
-        let anyone = self.anyone();
-        let watcher = self.watcher.insert(command.spawn().context("cannot start the app")?);
-        let serving = eventually("the app to serve", || match watcher.try_wait() {
-            Ok(None) => anyone.get("/healthz").ok().map(|_| true),
-            _ => Some(false),
-        })?;
-        ensure!(serving, "the app did not start:\n{}", self.log());
-        Ok(())
+        let mut command = Daemon::command(&limit, "target/debug/onceward");
+        self.configure(command.arg("up").current_dir(project_dir()));
+        self.daemon = Some(Daemon::spawn(&mut command, &self.log_path(), self.address)?);
+        eventually("the app to serve", || self.anyone().get("/healthz").ok()).map(drop)
     }
 
     fn configure(&self, command: &mut Command) {
         for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SPIN_VARIABLE_")) {
             command.env_remove(name);
         }
+        command.env_remove("RUNTIME_CONFIG_FILE").envs(self.settings.get_key_value("RUNTIME_CONFIG_FILE"));
         let settings = self.settings.iter().filter(|(_, value)| !value.is_empty());
         command.envs(settings.map(|(name, value)| (format!("SPIN_VARIABLE_{}", name.to_uppercase()), value)));
         command.env("LISTEN", self.address.to_string()).env("STATE_DIR", self.state_dir());
@@ -102,10 +89,7 @@ impl Server {
 
     /// `kill -9` for every process of the app.
     pub fn kill(&mut self) -> anyhow::Result<()> {
-        if let Some(mut watcher) = self.watcher.take() {
-            watcher.wait()?;
-            eventually("the app to die", || TcpStream::connect(self.address).err())?;
-        }
+        self.daemon = None;
         Ok(())
     }
 
@@ -135,11 +119,5 @@ impl Server {
 
     pub fn log(&self) -> String {
         fs::read_to_string(self.log_path()).unwrap_or_default()
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.kill();
     }
 }

@@ -74,7 +74,7 @@ pub async fn join<C: Command>(
     let queue = node.state::<Queue>();
     let weight = command.weight();
     let work = Box::new(Typed { command, outcome: Cell::new(None), caller });
-    let (deadline, trace) = (node.now().plus_ms(LOCK_WAIT_MS), node.trace.clone());
+    let (deadline, trace) = (node.host.now().plus_ms(LOCK_WAIT_MS), node.trace.clone());
     queue.waiting.borrow_mut().push(Member { work, token, weight, deadline, trace });
     if !queue.has_leader.replace(true) {
         node.host.spawn(Box::pin(lead(node.clone(), Leadership(queue))));
@@ -94,7 +94,7 @@ impl Drop for Leadership {
 
 /// Commits what is waiting, and what arrives while the lock is another's, until no one is left.
 async fn lead(node: Rc<Node>, leadership: Leadership) {
-    if let Some(ms) = node.state::<Traffic>().gather_ms(node.now()) {
+    if let Some(ms) = node.state::<Traffic>().gather_ms(node.host.now()) {
         node.host.sleep(ms).await;
     }
     let mut claims = Claims::default();
@@ -104,7 +104,7 @@ async fn lead(node: Rc<Node>, leadership: Leadership) {
         let later = group.split_off(fitting(&group));
         let mut waiting = commit(&node, group);
         waiting.extend(later);
-        let now = node.now();
+        let now = node.host.now();
         waiting.extract_if(.., |member| member.deadline <= now).for_each(|late| late.work.answer(Err(Fault::Busy)));
         if waiting.is_empty() {
             break;
@@ -152,7 +152,7 @@ fn commit(node: &Rc<Node>, group: Vec<Member>) -> Vec<Member> {
             tx.trace = member.trace.clone();
             member.work.decide(tx);
         }
-        node.state::<Traffic>().note(tx.now(), tx.head.commits, group.len());
+        node.state::<Traffic>().note(node.host.now(), tx.head.commits, group.len());
         tx.trace = None;
         // If leasing fails, the commands still stand, and the next tick finds their tasks.
         (tx.attempt(|tx| worker.lease(tx)).unwrap_or_default(), std::mem::take(&mut tx.aftermath))

@@ -89,11 +89,11 @@ impl Node {
         prefetch: &dyn Fn(&mut Tx),
         mut work: impl FnMut(&mut Tx) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
-        let deadline = self.now().plus_ms(LOCK_WAIT_MS);
+        let deadline = self.host.now().plus_ms(LOCK_WAIT_MS);
         loop {
             // Even readers meet a lock while the log is being opened, recovered or removed.
             match self.database.transact(Mode::Read, prefetch, &mut work) {
-                Err(Fault::Busy) if self.now() < deadline => self.host.sleep(1).await,
+                Err(Fault::Busy) if self.host.now() < deadline => self.host.sleep(1).await,
                 outcome => return outcome?,
             }
         }

@@ -13,7 +13,7 @@ pub fn counter_name(name: &str, now: Timestamp, life_ms: i64) -> String {
 }
 
 pub fn sweep(node: &Node) {
-    let now_ms = node.now().ms();
+    let now_ms = node.host.now().ms();
     let mut names = node.host.tokens().names();
     names.retain(|name| name.rsplit_once('@').is_some_and(|(_, end)| end.parse().is_ok_and(|end: i64| end < now_ms)));
     if !names.is_empty() {
@@ -24,7 +24,12 @@ pub fn sweep(node: &Node) {
 impl Node {
     /// Counts one use of `name` on this node, and says whether this window has seen no more than `limit`.
     pub fn within_rate(&self, name: &str, limit: i64, window_ms: i64) -> bool {
-        self.host.tokens().increment(&counter_name(name, self.now(), window_ms), 1).is_none_or(|count| count <= limit)
+        self.count_in_window(name, 1, window_ms) <= limit
+    }
+
+    /// Adds to this window's count, and returns it. A count that is out of reach is 0.
+    pub fn count_in_window(&self, name: &str, more: i64, window_ms: i64) -> i64 {
+        self.host.tokens().increment(&counter_name(name, self.host.now(), window_ms), more).unwrap_or(0)
     }
 }
 
@@ -35,7 +40,7 @@ pub struct Claims(Vec<String>);
 impl Claims {
     /// Duplicates within a group share a token, since the transaction sorts them out.
     pub fn claim(&mut self, node: &Node, token: &str) -> bool {
-        let name = counter_name(token, node.now(), TOKEN_LIFE_MS);
+        let name = counter_name(token, node.host.now(), TOKEN_LIFE_MS);
         if self.0.contains(&name) {
             return true;
         }

@@ -41,12 +41,12 @@ impl Node {
         read: impl Fn(&mut Tx) -> Result<T, Stop>,
         is_final: impl Fn(&T) -> bool,
     ) -> Result<T, Stop> {
-        let (began, listeners) = (self.now(), self.state::<Listeners>());
+        let (began, listeners) = (self.host.now(), self.state::<Listeners>());
         let (waiters, mut counted) = (tokens::counter_name("waiters", began, WAIT_MS), false);
         let mut reads = 0;
         let value = loop {
             let value = self.read(&read).await;
-            let waited_ms = self.now().ms_since(began);
+            let waited_ms = self.host.now().ms_since(began);
             if value.as_ref().map_or(true, &is_final) || waited_ms >= wait.limit_ms {
                 break value;
             }

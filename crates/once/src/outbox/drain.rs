@@ -86,13 +86,13 @@ pub fn start_draining(node: &Rc<Node>, kinds: Kinds) {
 
 /// Runs what is due and waits, for at most a lease, until it has had its turn.
 pub async fn drain(node: &Rc<Node>, kinds: Kinds) -> Result<Drained, Stop> {
-    let (began, worker) = (node.now(), node.state::<Worker>());
+    let (began, worker) = (node.host.now(), node.state::<Worker>());
     let started_before = worker.started.get();
     round(node, kinds).await?;
     let started = worker.started.get() - started_before;
     start_draining(node, kinds);
-    while worker.in_flight.get() > 0 && node.now().ms_since(began) < LEASE_MS {
-        node.host.sleep(poll_pause_ms(node.now().ms_since(began))).await;
+    while worker.in_flight.get() > 0 && node.host.now().ms_since(began) < LEASE_MS {
+        node.host.sleep(poll_pause_ms(node.host.now().ms_since(began))).await;
     }
     Ok(Drained { started, finished: worker.in_flight.get() == 0 })
 }

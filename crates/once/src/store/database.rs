@@ -26,11 +26,19 @@ pub struct Database {
     migrations: &'static [Migration],
     connection: RefCell<Option<Box<dyn Sql>>>,
     migrated: Cell<bool>,
+    /// How far the server's clock was ahead of ours at the last transaction.
+    pub(crate) skew_ms: Cell<i64>,
 }
 
 impl Database {
     pub fn new(storage: impl Storage + 'static, migrations: &'static [Migration]) -> Self {
-        Self { storage: Box::new(storage), migrations, connection: RefCell::new(None), migrated: Cell::new(false) }
+        Self {
+            storage: Box::new(storage),
+            migrations,
+            connection: RefCell::new(None),
+            migrated: Cell::new(false),
+            skew_ms: Cell::new(0),
+        }
     }
 
     /// In write mode, success means that `work`'s changes are on disk.
@@ -45,12 +53,18 @@ impl Database {
             None => self.connect()?,
         };
         let dialect = sql.dialect();
-        if let Err(fault) = dialect.begin(&*sql, mode) {
-            self.connection.replace((fault == Fault::Busy && dialect.keeps_connection()).then_some(sql));
-            return Err(fault);
-        }
+        let server_time = match dialect.begin(&*sql, mode) {
+            Ok(server_time) => server_time,
+            Err(fault) => {
+                self.connection.replace((fault == Fault::Busy && dialect.keeps_connection()).then_some(sql));
+                return Err(fault);
+            }
+        };
+        let own_time = self.storage.now();
+        let now = server_time.unwrap_or(own_time);
+        self.skew_ms.set(now.ms_since(own_time));
         // From here a failure drops the connection, which rolls back whatever it has begun.
-        let mut tx = Tx::begin(&*sql, &*self.storage, prefetch)?;
+        let mut tx = Tx::begin(&*sql, &*self.storage, now, prefetch)?;
         migrate::refuse_newer(tx.head.version as usize, self.migrations.len())?;
         let output = work(&mut tx);
         tx.check()?;

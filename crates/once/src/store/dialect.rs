@@ -1,7 +1,7 @@
 //! What differs between databases. Subjects write plain SQL with `?1` for parameters, and never see this.
 
 use super::{Mode, Value};
-use crate::{Fault, ports::Sql};
+use crate::{Fault, Timestamp, ports::Sql};
 
 /// The rows of a table that have one of some values in one column.
 pub struct Lookup {
@@ -49,8 +49,9 @@ pub trait Dialect {
     /// Whether an instance keeps its connection between transactions.
     fn keeps_connection(&self) -> bool;
 
-    /// A read sees one snapshot. A write has the database to itself, and may find no tables yet.
-    fn begin(&self, sql: &dyn Sql, mode: Mode) -> Result<(), Fault>;
+    /// A read sees one snapshot. A write has the database to itself, and may find no tables yet. Gives the
+    /// server's time, where nodes share one.
+    fn begin(&self, sql: &dyn Sql, mode: Mode) -> Result<Option<Timestamp>, Fault>;
 
     fn has_table(&self, sql: &dyn Sql, table: &str) -> Result<bool, Fault>;
 

@@ -1,18 +1,19 @@
 //! All that is particular to PostgreSQL.
 
 use super::{
-    Dialect, Lookup, Mode, Value,
+    Cell, Dialect, Lookup, Mode, Value,
     dialect::{Action, Write},
     to_json,
 };
-use crate::{Fault, ports::Sql};
+use crate::{Fault, Timestamp, ports::Sql};
 
 /// Names the lock that writers take in turn. It is "onceward" in ASCII.
 const WRITE_LOCK: i64 = 0x6f6e_6365_7761_7264;
 
-/// They end with the transaction, so they also hold behind a pooler. A transaction that a dead instance left open is
-/// cut off soon, since it may hold the write lock. Commits are synced even where the server's default is not to.
-const SETTINGS: &str = "set_config('idle_in_transaction_session_timeout', '10s', true), \
+/// They end with the transaction, so they also hold behind a pooler. A transaction that a dead or frozen node left open
+/// is cut off soon, since it may hold the write lock. Commits are synced even where the server's default is not to.
+const SETTINGS: &str = "set_config('idle_in_transaction_session_timeout', '5s', true), \
+    set_config('tcp_user_timeout', '5s', true), \
     set_config('lock_timeout', '1s', true), set_config('statement_timeout', '60s', true), set_config('jit', 'off', true), \
     set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)";
 
@@ -26,11 +27,8 @@ impl Postgres {
 }
 
 impl Dialect for Postgres {
-    /// The pool takes a connection back as it is. If its last borrower trapped, our COMMIT would commit their half.
-    fn prepare(&self, sql: &dyn Sql) -> Result<(), Fault> {
-        // A ROLLBACK with nothing to end would put a warning in the server's log for every request.
-        let _ = sql.execute("BEGIN", vec![]);
-        sql.execute("ROLLBACK", vec![]).map(drop)
+    fn prepare(&self, _: &dyn Sql) -> Result<(), Fault> {
+        Ok(())
     }
 
     /// The pool is small and has no time-out, so an instance that is waiting or idle must not hold one.
@@ -38,16 +36,26 @@ impl Dialect for Postgres {
         false
     }
 
-    fn begin(&self, sql: &dyn Sql, mode: Mode) -> Result<(), Fault> {
+    fn begin(&self, sql: &dyn Sql, mode: Mode) -> Result<Option<Timestamp>, Fault> {
         let (begin, lock) = match mode {
-            Mode::Read => ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", String::new()),
+            Mode::Read => ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY NOT DEFERRABLE", String::new()),
             // Each later statement must see what the writer before us committed.
-            Mode::Write => {
-                ("BEGIN ISOLATION LEVEL READ COMMITTED", format!(", pg_advisory_xact_lock({WRITE_LOCK})::text"))
-            }
+            Mode::Write => (
+                "BEGIN ISOLATION LEVEL READ COMMITTED NOT DEFERRABLE",
+                format!(", pg_advisory_xact_lock({WRITE_LOCK})::text"),
+            ),
         };
-        sql.execute(begin, vec![])?;
-        sql.execute(&format!("SELECT {SETTINGS}{lock}"), vec![]).map(drop)
+        // The pool takes a connection back as it is, and if its last borrower trapped, our COMMIT would commit their
+        // half. `NOT DEFERRABLE` is the default, but saying so is an error inside a transaction that has run a query.
+        if sql.execute(begin, vec![]).is_err() {
+            sql.execute("ROLLBACK", vec![])?;
+            sql.execute(begin, vec![])?;
+        }
+        // The clock comes last, so that it is read once the lock is ours.
+        let clock = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
+        let now =
+            sql.execute(&format!("SELECT {SETTINGS}{lock}, {clock}"), vec![])?.concat().pop().unwrap_or(Value::Null);
+        Cell::from_value(now).map(Some).map_err(Fault::Storage)
     }
 
     fn has_table(&self, sql: &dyn Sql, table: &str) -> Result<bool, Fault> {

@@ -5,7 +5,7 @@ use super::{
     dialect::{Action, Write},
     to_json,
 };
-use crate::{Fault, ports::Sql};
+use crate::{Fault, Timestamp, ports::Sql};
 
 /// Bound values are quicker than JSON, but need a statement for each number of rows, and Spin keeps only 16 ready. So
 /// rows go this many at a time as values, and the rest as JSON.
@@ -35,8 +35,8 @@ impl Dialect for Sqlite {
         true
     }
 
-    fn begin(&self, sql: &dyn Sql, mode: Mode) -> Result<(), Fault> {
-        sql.execute(if mode == Mode::Write { "BEGIN IMMEDIATE" } else { "BEGIN" }, vec![]).map(drop)
+    fn begin(&self, sql: &dyn Sql, mode: Mode) -> Result<Option<Timestamp>, Fault> {
+        sql.execute(if mode == Mode::Write { "BEGIN IMMEDIATE" } else { "BEGIN" }, vec![]).map(|_| None)
     }
 
     fn has_table(&self, sql: &dyn Sql, table: &str) -> Result<bool, Fault> {

@@ -56,21 +56,15 @@ pub struct Tx<'a> {
 
 impl<'a> Tx<'a> {
     /// Reads the head together with what `prefetch` asks for, and then what it asks for once it has seen that.
-    pub(super) fn begin(sql: &'a dyn Sql, storage: &'a dyn Storage, prefetch: &dyn Fn(&mut Tx)) -> Result<Self, Fault> {
+    pub(super) fn begin(
+        sql: &'a dyn Sql,
+        storage: &'a dyn Storage,
+        now: Timestamp,
+        prefetch: &dyn Fn(&mut Tx),
+    ) -> Result<Self, Fault> {
         let (sql, head) = (Guarded { sql, failure: RefCell::new(None) }, Head::new(0, Timestamp::EPOCH));
         let (tables, changes, chores, aftermath) = Default::default();
-        let mut tx = Self {
-            sql,
-            storage,
-            now: storage.now(),
-            head,
-            tables,
-            changes,
-            chores,
-            peeked: false,
-            aftermath,
-            trace: None,
-        };
+        let mut tx = Self { sql, storage, now, head, tables, changes, chores, peeked: false, aftermath, trace: None };
         tx.want::<Head>(&Head::ID);
         prefetch(&mut tx);
         while tx.read_wanted()? && std::mem::take(&mut tx.peeked) {

@@ -4,7 +4,11 @@ use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
 use super::{Access, Route};
-use crate::{Problem, journal::Presenters, limits::KEY_CHARS};
+use crate::{
+    Problem,
+    journal::Presenters,
+    limits::{KEY_CHARS, PAGE_MAX},
+};
 
 const COMMON_ERRORS: &str = "An error that any route can give: 400 `malformed_request`, 401 `unauthorized`, \
     403 `forbidden`, 404 `not_found`, 405 `method_not_allowed`, 413 `body_too_large`, 422 `idempotency_key_reused`, \
@@ -50,6 +54,10 @@ impl Operation<'_> {
         let schema = T::json_schema(self.requests).to_value();
         for (name, field) in schema["properties"].as_object().into_iter().flatten() {
             let required = schema["required"].as_array().is_some_and(|names| names.contains(&name.as_str().into()));
+            let mut field = field.clone();
+            if name == "limit" {
+                (field["minimum"], field["maximum"]) = (1.into(), PAGE_MAX.into());
+            }
             self.parameters.push(json!({"name": name, "in": "query", "required": required, "schema": field}));
         }
         self

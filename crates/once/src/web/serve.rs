@@ -38,7 +38,7 @@ pub async fn serve(
 ) -> Response {
     let trace = Trace::of_request(&parts.headers, &*node.host);
     let node = &node.traced(Some(trace.clone()));
-    let (began, method) = (node.now(), parts.method.clone());
+    let (began, method) = (node.host.now(), parts.method.clone());
     let at_path: Vec<_> = routes.iter().copied().flatten().filter(|route| route.matches(parts.uri.path())).collect();
     let wanted = if method == Method::HEAD { &Method::GET } else { &method };
     let route = at_path.iter().copied().find(|route| route.method == wanted);
@@ -56,7 +56,7 @@ pub async fn serve(
         method: method.as_str(),
         route: route.map(|route| route.path),
         status: reply.status,
-        ms: node.now().ms_since(began),
+        ms: node.host.now().ms_since(began),
         replayed: reply.replayed,
         code: reply.problem.as_ref().map(|problem| problem.code),
         cause: fault.map(|problem| problem.detail.as_str()),

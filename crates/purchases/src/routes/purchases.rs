@@ -1,13 +1,12 @@
 //! Finding purchases, and moving one to another customer.
 
 use once::{
-    Fault, Id, Problem, Stop, Tx, params,
+    Fault, Id, Problem, Reason, Stop, Tx, params,
     web::{Access, Call, Page, Paging, Reply, Route},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::support::Reason;
 use crate::{
     customer::{self, Customer},
     purchase::{self, Purchase},
@@ -109,7 +108,7 @@ async fn move_to(call: Call) -> Result<Reply, Stop> {
         let (_, latest) =
             recording.history.timeline().pop().ok_or_else(|| Problem::not_found("No purchase has this id."))?;
         let customer = customer::find_or_create(tx, &customer_id)?;
-        recording.reason = Some(reason.0.clone());
+        recording.reason = Some(reason.to_string());
         recording.claim(tx, &[&latest], customer, Takes::Anyones)?;
         let purchase = recording.save(tx)?;
         Ok(Reply::json(200, &owned(tx, &purchase)?))

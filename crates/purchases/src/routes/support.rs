@@ -1,7 +1,7 @@
 //! What an operator does about one customer.
 
 use once::{
-    Id, Problem, Stop, Timestamp, Tx,
+    Id, Problem, Reason, Stop, Timestamp, Tx,
     journal::{self, Entry, Event},
     params,
     web::{Access, Call, Page, Paging, Reply, Route},
@@ -17,7 +17,6 @@ use crate::{
     view::{self, CustomerView},
 };
 
-const REASON_CHARS: usize = 1_000;
 const MAX_OVERRIDES: usize = 100;
 
 pub const ROUTES: &[Route] = &[
@@ -50,20 +49,6 @@ pub const ROUTES: &[Route] = &[
         },
     ),
 ];
-
-/// Why an operator did it. It is shown on the customer's timeline.
-#[derive(Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-pub struct Reason(pub String);
-
-impl TryFrom<String> for Reason {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let fits = !text.trim().is_empty() && text.chars().count() <= REASON_CHARS && !text.contains('\0');
-        if fits { Ok(Self(text)) } else { Err(format!("a reason has 1 to {REASON_CHARS} characters, and no NUL")) }
-    }
-}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -117,7 +102,7 @@ async fn set_override(call: Call) -> Result<Reply, Stop> {
     call.commit(move |tx: &mut Tx| {
         let number = customer::find_or_create(tx, &id)?;
         let given = Override { active, since: tx.now(), until, ended: until <= tx.now() };
-        overrides::set(tx, number, &name, given, &reason.0)?;
+        overrides::set(tx, number, &name, given, &reason)?;
         if tx.require::<Customer>(&number)?.holdings.overrides.len() > MAX_OVERRIDES {
             return Err(Problem::malformed(format!(
                 "A customer has at most {MAX_OVERRIDES} entitlements set by hand."

@@ -3,15 +3,17 @@
 use crate::{
     Options,
     load::{Request, Work},
-    report,
+    peers::{self, empty},
+    report::Row,
     shop::{Shop, ensure_access},
 };
 
-pub fn run(options: &Options) -> anyhow::Result<()> {
+pub fn run(options: &Options) -> anyhow::Result<Vec<Row>> {
     let shop = Shop::open(options.stored_subscribers().max(1))?;
     let figure = shop.load().measure(options, &mut Reads { subscribers: &shop.subscribers, asked: Vec::new() })?;
-    report::rate("Customers read", figure, None);
-    Ok(())
+    drop(shop);
+    let ceiling = peers::measure(options, empty::NAME, || empty::per_second(options))?;
+    Ok(vec![Row::rate("Customers read", figure.per_second).against(empty::NAME, ceiling).aiming_at(0.6)])
 }
 
 struct Reads<'a> {

@@ -12,11 +12,11 @@ use crate::{
         self,
         apple::{self, AppleLibrary},
     },
-    report,
+    report::Row,
     shop::{APP_APPLE_ID, Shop, fresh_ids, subscription},
 };
 
-pub fn run(options: &Options) -> anyhow::Result<()> {
+pub fn run(options: &Options) -> anyhow::Result<Vec<Row>> {
     let mut shop = Shop::open(options.stored_subscribers())?;
     let ours = shop.load().measure(options, &mut ToUs { shop: &mut shop, tokens: Vec::new() })?;
     shop.check()?;
@@ -27,10 +27,9 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         let library = AppleLibrary::start(&work.signer)?;
         let figure = library.load().measure(options, &mut work)?;
         library.check(work.answered)?;
-        Ok((apple::NAME, figure.per_second))
+        Ok(figure.per_second)
     })?;
-    report::rate("Notifications verified and stored", ours, peer);
-    Ok(())
+    Ok(vec![Row::rate("Notifications verified and stored", ours.per_second).against(apple::NAME, peer).aiming_at(2.0)])
 }
 
 fn notifications(signer: &Signer, tokens: &[String]) -> Vec<Request> {

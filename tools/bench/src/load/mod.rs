@@ -32,10 +32,12 @@ pub trait Work {
     fn answered(&mut self, replies: &[Vec<u8>]) -> anyhow::Result<()>;
 }
 
-#[derive(Clone, Copy)]
 pub struct Load {
-    pub address: SocketAddr,
+    /// The connections are spread over them.
+    pub addresses: Vec<SocketAddr>,
     pub connections: usize,
+    /// Requests a second, in place of as many as it can.
+    pub pace: Option<usize>,
 }
 
 struct Round {
@@ -46,8 +48,12 @@ struct Round {
 }
 
 impl Load {
+    pub fn new(addresses: &[SocketAddr], connections: usize) -> Self {
+        Self { addresses: addresses.into(), connections, pace: None }
+    }
+
     /// The warm-up also shows how many requests to prepare.
-    pub fn measure(self, options: &Options, work: &mut impl Work) -> anyhow::Result<Figure> {
+    pub fn measure(&self, options: &Options, work: &mut impl Work) -> anyhow::Result<Figure> {
         let (mut count, mut warmed, mut per_second) = (self.connections, Duration::ZERO, 0.0_f64);
         while warmed.as_secs() < options.warm_up_seconds() {
             let round = self.round(work, count, Duration::MAX)?;
@@ -64,7 +70,7 @@ impl Load {
     }
 
     /// Does this much work, however long it takes.
-    pub fn complete(self, work: &mut impl Work, count: usize) -> anyhow::Result<()> {
+    pub fn complete(&self, work: &mut impl Work, count: usize) -> anyhow::Result<()> {
         if count > 0 {
             self.round(work, count, Duration::MAX)?;
         }
@@ -72,31 +78,38 @@ impl Load {
     }
 
     /// The bodies of the replies, in order.
-    pub fn send_all(self, requests: &[Request], status: u16) -> anyhow::Result<Vec<Vec<u8>>> {
+    pub fn send_all(&self, requests: &[Request], status: u16) -> anyhow::Result<Vec<Vec<u8>>> {
         Ok(self.send(requests, status, Duration::MAX)?.replies)
     }
 
-    fn round<W: Work>(self, work: &mut W, count: usize, limit: Duration) -> anyhow::Result<Round> {
+    fn round<W: Work>(&self, work: &mut W, count: usize, limit: Duration) -> anyhow::Result<Round> {
         let round = self.send(&work.prepare(count)?, W::STATUS, limit)?;
         work.answered(&round.replies)?;
         Ok(round)
     }
 
     /// No request starts after `limit`, and the clock runs until the last answer.
-    fn send(self, requests: &[Request], status: u16, limit: Duration) -> anyhow::Result<Round> {
+    fn send(&self, requests: &[Request], status: u16, limit: Duration) -> anyhow::Result<Round> {
         let (next, began) = (AtomicUsize::new(0), Instant::now());
-        let drive = || {
-            let (mut connection, mut calls) = (Connection::open(self.address)?, Vec::new());
+        let drive = |number: usize| {
+            let (mut connection, mut calls) =
+                (Connection::open(self.addresses[number % self.addresses.len()])?, Vec::new());
             while began.elapsed() < limit {
                 let index = next.fetch_add(1, Relaxed);
                 let Some(request) = requests.get(index) else { break };
+                if let Some(pace) = self.pace {
+                    std::thread::sleep(
+                        (Duration::from_secs(index as u64) / pace as u32).saturating_sub(began.elapsed()),
+                    );
+                }
                 let sent = Instant::now();
                 let reply = connection.call(request, status)?;
                 calls.push((index, sent.elapsed(), reply));
             }
             anyhow::Ok(calls)
         };
-        let outcomes = at_once(self.connections, |_| drive().inspect_err(|_| next.store(requests.len(), Relaxed)));
+        let outcomes =
+            at_once(self.connections, |number| drive(number).inspect_err(|_| next.store(requests.len(), Relaxed)));
         let elapsed = began.elapsed();
 
         let mut calls: Vec<_> = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();

@@ -55,14 +55,14 @@ impl Wrk {
     }
 
     /// `variables` are the script's own, or `PAYER` to put one account in every `from`.
-    pub fn run(&self, load: Load, seconds: u64, status: u16, variables: &[(&str, &str)]) -> anyhow::Result<Run> {
+    pub fn run(&self, load: &Load, seconds: u64, status: u16, variables: &[(&str, &str)]) -> anyhow::Result<Run> {
         let folder = scratch_folder()?;
         fs::write(folder.path().join("load.lua"), WRAPPER)?;
         let mut wrk = Command::new("wrk");
         wrk.current_dir(&folder).env_remove("RESTATE").env_remove("PAYER").envs(variables.iter().copied());
         wrk.env("SCRIPT", &self.script).env("STATUS", status.to_string()).env("KEY", harness::API_KEY);
         wrk.args(["-t1", "-sload.lua", &format!("-c{}", load.connections), &format!("-d{seconds}")]);
-        wrk.arg(format!("--timeout={}", TIMEOUT.as_secs())).arg(format!("http://{}", load.address));
+        wrk.arg(format!("--timeout={}", TIMEOUT.as_secs())).arg(format!("http://{}", load.addresses[0]));
         let output = wrk.output().context("cannot run wrk")?;
         let summary = String::from_utf8_lossy(&output.stdout).lines().last().map(serde_json::from_str::<Summary>);
         let Summary { answered, elapsed_us, lost, p50_us, p99_us } = summary

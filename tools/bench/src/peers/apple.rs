@@ -8,11 +8,12 @@ use harness::free_address;
 use sandbox::Signer;
 use tempfile::TempDir;
 
-use super::{daemon::Daemon, npm::Packages};
+use super::npm::Packages;
 use crate::{
     load::{CONNECTIONS, Load},
     scratch_folder,
 };
+use harness::Daemon;
 
 pub const NAME: &str = "Apple's Node library 3.1, cached";
 const PACKAGES: &[&str] = &["@apple/app-store-server-library@3.1.0", "better-sqlite3@12"];
@@ -34,7 +35,7 @@ impl AppleLibrary {
     }
 
     pub fn load(&self) -> Load {
-        Load { address: self.address, connections: CONNECTIONS }
+        Load::new(&[self.address], CONNECTIONS)
     }
 
     pub fn check(&self, answered: usize) -> anyhow::Result<()> {

@@ -1,7 +1,7 @@
 //! The systems we are measured against. Their scripts are kept outside the project, in `../shared/peers`.
 
 pub mod apple;
-mod daemon;
+pub mod empty;
 mod npm;
 pub mod postgres;
 pub mod restate;

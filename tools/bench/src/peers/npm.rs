@@ -9,8 +9,9 @@ use std::{
     process::Command,
 };
 
-use super::{Absent, daemon::Daemon};
+use super::Absent;
 use crate::report;
+use harness::Daemon;
 
 /// Restate's SDK wants 22 or later, which the machine's own may not be.
 const NODE_VERSION: &str = "22.24.0";

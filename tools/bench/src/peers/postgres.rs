@@ -8,11 +8,11 @@ use harness::Postgres;
 use super::Absent;
 use crate::{Options, cores, scratch_folder};
 
-pub const NAME: &str = "PostgreSQL, pgbench, 16 clients";
-const CLIENTS: usize = 16;
+pub const NAME: &str = "A PostgreSQL function";
+pub const CLIENTS: usize = 16;
 
 /// Transfers a second.
-pub fn transfers(options: &Options) -> anyhow::Result<f64> {
+pub fn transfers(options: &Options, from_one_account: bool) -> anyhow::Result<f64> {
     let schema = fs::read_to_string(super::script("postgres-ledger.sql")?)?;
     let postgres = Postgres::start()?.ok_or_else(|| Absent("postgresql is not installed".into()))?;
     let url = postgres.create_database()?;
@@ -22,7 +22,8 @@ pub fn transfers(options: &Options) -> anyhow::Result<f64> {
     let script: Vec<_> = schema.lines().filter_map(|line| line.strip_prefix("--   ")).collect();
     let folder = scratch_folder()?;
     let script_path = folder.path().join("transfer.sql");
-    fs::write(&script_path, script.join("\n"))?;
+    let payer = if from_one_account { "0" } else { "random(0, 999)" };
+    fs::write(&script_path, script.join("\n").replacen("random(0, 999)", payer, 1))?;
 
     let mut answered = 0;
     let mut run = |seconds: u64| {

@@ -6,16 +6,14 @@ use anyhow::{Context, ensure};
 use harness::{Client, eventually, free_address};
 use serde_json::json;
 
-use super::{
-    daemon::Daemon,
-    npm::{Packages, platform},
-};
+use super::npm::{Packages, platform};
 use crate::{
     Options,
     load::{CONNECTIONS, Load, wrk::Wrk},
     report::Figure,
     scratch_folder,
 };
+use harness::Daemon;
 
 pub const NAME: &str = "Restate 1.8";
 const PACKAGES: &[&str] = &["@restatedev/restate-server@1.8.1", "@restatedev/restate-sdk@1.17.2"];
@@ -25,17 +23,28 @@ pub struct Figures {
     pub busy: Figure,
     /// With one connection.
     pub alone: Figure,
+    /// Of the server and its handlers, after the busy load.
+    pub peak_bytes: u64,
 }
 
-pub fn transfers(options: &Options, wrk: &Wrk) -> anyhow::Result<Figures> {
+pub fn transfers(options: &Options) -> anyhow::Result<Figures> {
+    run(options, &Wrk::find("transfers.lua")?, "1")
+}
+
+pub fn sagas(options: &Options, wrk: &Wrk, participant_url: &str) -> anyhow::Result<Figures> {
+    run(options, wrk, participant_url)
+}
+
+/// `variable` is what the script takes in `RESTATE`.
+fn run(options: &Options, wrk: &Wrk, variable: &str) -> anyhow::Result<Figures> {
     let script = super::script("restate-transfer.mjs")?;
     let packages = Packages::install("restate", PACKAGES, &[])?;
     let folder = scratch_folder()?;
     let [handlers, ingress, admin] = [(); 3].map(|()| free_address());
-    let _handlers = packages.serve(&script, folder.path(), &[&handlers.port().to_string()], handlers)?;
+    let node = packages.serve(&script, folder.path(), &[&handlers.port().to_string()], handlers)?;
     fs::write(folder.path().join("restate.toml"), config(ingress, admin))?;
     let program = packages.path(&format!("@restatedev/restate-server-{}/bin/restate-server", platform()));
-    let _server = Daemon::start(folder.path(), &program, &["--config-file", "restate.toml"], ingress)?;
+    let server = Daemon::start(folder.path(), &program, &["--config-file", "restate.toml"], ingress)?;
 
     let admin = json_client(admin);
     let deployment = json!({"uri": format!("http://{handlers}")});
@@ -49,7 +58,7 @@ pub fn transfers(options: &Options, wrk: &Wrk) -> anyhow::Result<Figures> {
     let earlier = succeeded(&admin)?;
     let (mut answered, mut sent) = (0, 0);
     let mut run = |connections, seconds| {
-        let run = wrk.run(Load { address: ingress, connections }, seconds, 200, &[("RESTATE", "1")])?;
+        let run = wrk.run(&Load::new(&[ingress], connections), seconds, 200, &[("RESTATE", variable)])?;
         answered += run.answered;
         sent += run.sent.lines().count();
         anyhow::Ok(run.figure)
@@ -58,9 +67,11 @@ pub fn transfers(options: &Options, wrk: &Wrk) -> anyhow::Result<Figures> {
         run(connections, options.warm_up_seconds())?;
         run(connections, options.seconds)
     };
-    let figures = Figures { busy: measure(CONNECTIONS)?, alone: measure(1)? };
+    let busy = measure(CONNECTIONS)?;
+    let peak_bytes = [node.peak_memory_bytes(), server.peak_memory_bytes()].into_iter().flatten().sum();
+    let figures = Figures { busy, alone: measure(1)?, peak_bytes };
     let done = succeeded(&admin)? - earlier;
-    ensure!((answered..=sent).contains(&done), "{answered} transfers were answered, but {done} are on record");
+    ensure!((answered..=sent).contains(&done), "{answered} requests were answered, but {done} are on record");
     Ok(figures)
 }
 

@@ -92,7 +92,9 @@ struct Postgres(RefCell<postgres::Client>);
 fn connect_postgres(url: &str) -> anyhow::Result<postgres::Client> {
     let mut roots = rustls::RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    let tls = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    #[expect(deprecated, reason = "the other provider is a far longer build")]
+    let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let tls = tls.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth();
     postgres::Client::connect(url.trim(), tokio_postgres_rustls::MakeRustlsConnect::new(tls))
         .context("cannot connect to PostgreSQL")
 }

@@ -100,7 +100,7 @@ impl Component {
             ensure!(storage.databases.contains_key(label), "the runtime config defines no database `{label}`");
         }
         for label in &declared.key_value_stores {
-            ensure!(storage.stores.contains(label), "the runtime config defines no key-value store `{label}`");
+            ensure!(storage.stores.contains_key(label), "the runtime config defines no key-value store `{label}`");
         }
 
         let mut hosts = AllowedHosts::default();

@@ -1,8 +1,8 @@
 //! Which databases and key-value stores exist: `default` of each, and whatever the runtime config adds or redefines.
 //!
-//! Only the built-in kind, `type = "spin"`, is implemented, and a key-value store is always in memory.
+//! A database is of the built-in kind, `type = "spin"`. A key-value store is in memory, or in Redis.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -11,7 +11,8 @@ const DEFAULT_LABEL: &str = "default";
 
 pub struct Storage {
     pub databases: BTreeMap<String, Location>,
-    pub stores: BTreeSet<String>,
+    /// Each with its URL, if it is in Redis.
+    pub stores: BTreeMap<String, Option<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +44,7 @@ enum Database {
 enum Store {
     // The braces make serde refuse a `path`, which the runner would not honour.
     Spin {},
+    Redis { url: String },
 }
 
 impl Storage {
@@ -52,7 +54,10 @@ impl Storage {
         for (label, Database::Spin { path }) in config.sqlite_database {
             databases.insert(label, path.map_or(Location::Memory, Location::File));
         }
-        let stores = config.key_value_store.into_keys().chain([DEFAULT_LABEL.to_owned()]).collect();
+        let mut stores = BTreeMap::from([(DEFAULT_LABEL.to_owned(), None)]);
+        for (label, store) in config.key_value_store {
+            stores.insert(label, if let Store::Redis { url } = store { Some(url) } else { None });
+        }
         Self { databases, stores }
     }
 }
@@ -77,7 +82,7 @@ mod tests {
 
     #[test]
     fn what_is_not_implemented_is_refused() {
-        assert!(storage("key_value_store.default.type = 'redis'").is_none());
+        assert!(storage("key_value_store.default.type = 'aws_dynamo'").is_none());
         assert!(storage("key_value_store.default = { type = 'spin', path = 'kv.db' }").is_none());
         assert!(storage("sqlite_database.default = { type = 'spin', allow_attach_file = true }").is_none());
     }

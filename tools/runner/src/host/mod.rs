@@ -51,7 +51,7 @@ pub struct Services {
 
 impl Services {
     pub fn new(storage: Storage) -> Self {
-        let stores = storage.stores.into_iter().map(|label| (label, Default::default())).collect();
+        let stores = storage.stores.into_iter().map(|(label, url)| (label, key_value::Bucket::new(url))).collect();
         Self { databases: storage.databases, stores, postgres: Default::default(), dispatcher: OnceLock::new() }
     }
 }

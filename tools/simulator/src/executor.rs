@@ -99,6 +99,10 @@ impl Executor {
         self.paused.borrow().contains_key(&instance)
     }
 
+    pub fn has_paused(&self) -> bool {
+        !self.paused.borrow().is_empty()
+    }
+
     pub fn resume(&self, instance: usize) {
         self.paused.borrow_mut().remove(&instance).into_iter().flatten().for_each(Waker::wake);
     }

@@ -1,6 +1,6 @@
 //! All that happened in a run, for the judge and for people.
 
-use std::{fmt, ops::Range, rc::Rc};
+use std::{collections::BTreeMap, fmt, ops::Range, rc::Rc};
 
 use serde_json::Value;
 
@@ -40,13 +40,23 @@ pub struct History {
     pub deliveries: Vec<Delivery>,
     /// Each event as it read right after its commit.
     pub feed: Vec<Value>,
+    /// In a run with flows, all locks as they were stored, by the moment of each commit that changed them.
+    pub locks: BTreeMap<usize, Value>,
     /// Names, by number.
     pub instances: Vec<String>,
 }
 
+impl History {
+    /// The highest that the clock had been when the event with this sequence was committed.
+    pub fn latest_ms_by(&self, sequence: usize) -> i64 {
+        let is_later = |it: &Moment| matches!(&it.step, Step::Transaction { events, .. } if events.start >= sequence);
+        self.moments.iter().take_while(|moment| !is_later(moment)).map(|moment| moment.now_ms).max().unwrap_or(0)
+    }
+}
+
 impl fmt::Display for History {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        for Moment { elapsed_ms, step, .. } in &self.moments {
+        for (place, Moment { elapsed_ms, step, .. }) in self.moments.iter().enumerate() {
             if matches!(step, Step::Transaction { wrote: false, .. }) {
                 continue;
             }
@@ -62,6 +72,7 @@ impl fmt::Display for History {
                 },
                 Step::Transaction { instance, events, .. } => {
                     writeln!(out, "{} commits", self.instances[*instance])?;
+                    self.locks.get(&place).iter().try_for_each(|locks| writeln!(out, "{:12}locks {locks}", ""))?;
                     for event in &self.feed[events.clone()] {
                         writeln!(
                             out,

@@ -1,10 +1,11 @@
 //! Runs the product's real handlers, tasks and SQL in one thread, with everything else drawn from a seed.
 //!
 //! `work` sends requests into a `world` that injects faults and keeps a `history`. Afterwards the `judge` looks for
-//! an order of those requests in which the `model` gives the same replies and events. `life` uses the same world
-//! for runs that are judged by how they end. It takes its steps on a `stage`, as written scenes and the `load` run do.
+//! an order of those requests in which the `model` gives the same replies and events. `life` and `flows` use the same
+//! world, each with a model of its own. They take their steps on a `stage`, as written scenes and the `load` run do.
 
 mod executor;
+pub mod flows;
 mod history;
 mod judge;
 pub mod life;

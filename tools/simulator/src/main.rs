@@ -1,9 +1,9 @@
 //! Runs seeds, the fault sweep or the load run.
 
-use std::{io::Write, ops::Range, process::ExitCode};
+use std::{collections::BTreeMap, io::Write, ops::Range, process::ExitCode};
 
 use clap::{ArgGroup, Parser};
-use simulator::{Report, Weather, life, load, run, sweep};
+use simulator::{Report, Weather, flows, life, load, run, sweep};
 
 /// Runs Onceward under faults drawn from a seed, and judges it by a plain model.
 #[derive(Parser)]
@@ -27,6 +27,9 @@ struct Args {
     /// Run whole lives with reconciliation and support, and judge how they end
     #[arg(long, conflicts_with = "sweep")]
     life: bool,
+    /// Run flows, locks, webhooks and the audit ledger
+    #[arg(long, conflicts_with_all = ["sweep", "life"])]
+    flows: bool,
 }
 
 fn range(text: &str) -> Result<Range<u64>, &'static str> {
@@ -37,13 +40,18 @@ fn range(text: &str) -> Result<Range<u64>, &'static str> {
 fn main() -> ExitCode {
     let args = Args::parse();
     let weather = if args.calm { Weather::Calm } else { Weather::Stormy };
-    let kind = if args.life { life::run } else { run };
-    let flags = [(args.life, " --life"), (args.calm, " --calm")].map(|(set, flag)| if set { flag } else { "" });
+    let kind = match (args.life, args.flows) {
+        (true, _) => life::run,
+        (_, true) => flows::run,
+        _ => run,
+    };
+    let flags = [(args.life, " --life"), (args.flows, " --flows"), (args.calm, " --calm")];
+    let flags = flags.map(|(set, flag)| if set { flag } else { "" });
     let passed = match (args.seed, args.seeds) {
         _ if let Some(customers) = args.load => measure(customers),
         (Some(seed), _) => one_seed(&kind(seed, weather)),
         (_, Some(seeds)) => many_seeds(seeds, |seed| kind(seed, weather), &flags.concat()),
-        _ => sweep::kinds().into_iter().chain(sweep::life_kinds()).all(one_sweep),
+        _ => [sweep::kinds(), sweep::life_kinds(), sweep::flow_kinds()].concat().into_iter().all(one_sweep),
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
@@ -55,13 +63,16 @@ fn one_seed(report: &Report) -> bool {
 }
 
 fn many_seeds(seeds: Range<u64>, run: impl Fn(u64) -> Report, flags: &str) -> bool {
-    let mut failed = Vec::new();
+    let (mut failed, mut reached) = (Vec::new(), BTreeMap::<_, usize>::new());
     for seed in seeds.clone() {
-        if let Some(failure) = run(seed).failure {
+        let Report { failure, paths, .. } = run(seed);
+        paths.into_iter().for_each(|(path, is_reached)| *reached.entry(path).or_default() += usize::from(is_reached));
+        if let Some(failure) = failure {
             println!("seed {seed} FAILED {failure}");
             failed.push(seed);
         }
     }
+    reached.iter().for_each(|(path, seeds)| println!("{seeds:>6} reached {path}"));
     println!("{} of {} seeds failed", failed.len(), seeds.end - seeds.start);
     if let Some(seed) = failed.first() {
         println!("For a history, run: simulator --seed {seed}{flags}");

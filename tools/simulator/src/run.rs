@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    collections::BTreeMap,
     fmt,
     rc::Rc,
 };
@@ -24,8 +25,8 @@ use crate::{
 const STORM_MS: i64 = 60_000;
 /// The longest pause, and then the longest back-off or the life of a token.
 pub(crate) const SETTLE_MS: i64 = 120_000;
-/// The one counter that is meant to stay.
-const BATON: &str = "drain-baton";
+/// The counters that are meant to stay, besides metrics.
+const BATONS: [&str; 2] = ["drain-baton", "audit-baton"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Weather {
@@ -43,6 +44,8 @@ impl Weather {
 /// It prints as the run's history.
 pub struct Report {
     pub failure: Option<String>,
+    /// The rare paths that were looked for, and whether the run reached each.
+    pub paths: BTreeMap<String, bool>,
     /// What the last reads found, after the faults had stopped.
     pub(crate) audit: Vec<Rc<Reply>>,
     pub(crate) history: History,
@@ -96,7 +99,7 @@ pub(crate) fn play(world: &Rc<World>, settle_ms: i64, script: impl AsyncFnOnce(R
     });
     let (history, violation) = (world.history.take(), world.violation.take());
     let failure = violation.or_else(|| judge(&history, Model::new(&world.setup)).err());
-    Report { failure, audit: audit.take().unwrap_or_default(), history }
+    Report { failure, paths: world.paths.take(), audit: audit.take().unwrap_or_default(), history }
 }
 
 /// Runs the world, with the ticker going until the script has ended.
@@ -112,7 +115,9 @@ pub(crate) fn perform(world: &Rc<World>, script: impl Future<Output = ()> + 'sta
 }
 
 pub(crate) fn check_tokens(world: &World) {
-    if let Some(name) = world.tokens.borrow().keys().find(|name| *name != BATON && !name.starts_with("metric:")) {
+    if let Some(name) =
+        world.tokens.borrow().keys().find(|name| !BATONS.contains(&name.as_str()) && !name.starts_with("metric:"))
+    {
         world.violate(format!("the token {name} was left behind"));
     }
 }

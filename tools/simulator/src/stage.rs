@@ -76,6 +76,12 @@ impl Stage {
         Self { world, keys_made: Cell::new(0) }
     }
 
+    /// With participants and a webhook receiver, in place of Apple's server API.
+    pub(crate) fn with_services(world: Rc<World>) -> Self {
+        world.open_services();
+        Self { world, keys_made: Cell::new(0) }
+    }
+
     pub(crate) fn quiet(restore_policy: &'static str) -> Self {
         let setup = Setup { instances_a_component: 1, environment: "Production", restore_policy };
         Self::new(World::new(setup, Random::new(0)))
@@ -84,15 +90,22 @@ impl Stage {
     pub(crate) fn play(self, script: impl AsyncFnOnce(&Self) + 'static) -> Report {
         let world = self.world.clone();
         perform(&world, async move { script(&self).await });
-        Report { failure: world.violation.take(), audit: Vec::new(), history: world.history.take() }
+        Report {
+            failure: world.violation.take(),
+            paths: world.paths.take(),
+            audit: Vec::new(),
+            history: world.history.take(),
+        }
+    }
+
+    pub(crate) fn keyed(&self, request: Request) -> Request {
+        self.keys_made.update(|count| count + 1);
+        request.keyed(format!("k{}", self.keys_made.get()))
     }
 
     /// Each POST has a key, so that a late copy cannot undo what came after it.
-    pub(crate) async fn try_ask(&self, mut request: Request) -> Rc<Reply> {
-        if request.method == "POST" {
-            self.keys_made.update(|count| count + 1);
-            request = request.keyed(format!("k{}", self.keys_made.get()));
-        }
+    pub(crate) async fn try_ask(&self, request: Request) -> Rc<Reply> {
+        let request = if request.method == "POST" { self.keyed(request) } else { request };
         network::insist(&self.world, &Rc::new(request)).await
     }
 

@@ -6,7 +6,7 @@ use std::{cell::RefCell, rc::Rc};
 use serde_json::{Value, json};
 
 use crate::{
-    Report, life,
+    Report, flows, life,
     message::{Request, text},
     random::Random,
     run::{check_tokens, play},
@@ -44,15 +44,22 @@ pub fn life_kinds() -> Vec<&'static str> {
     life::samples::all().into_iter().map(|(name, _)| name).collect()
 }
 
-/// Tries at most `most` faults, evenly spread. Returns how many it tried, or the history of the first that mattered.
+/// Those of flows and locks.
+pub fn flow_kinds() -> Vec<&'static str> {
+    flows::samples::all().into_iter().map(|sample| sample.name).collect()
+}
+
+/// Tries at most `most` faults at commits, which matter most, and as many at other calls. Returns how many it tried, or
+/// the history of the first that mattered.
 pub fn sweep(kind: &'static str, most: usize) -> Result<usize, String> {
     let clean = trial(kind, None);
     if clean.report.failure.is_some() {
         return Err(format!("{}in the clean run of {kind:?}", clean.report));
     }
     let aims = clean.calls.iter().enumerate().flat_map(|(place, port)| port.blows().iter().map(move |it| (place, *it)));
-    let aims = aims.clone().step_by(aims.count().div_ceil(most).max(1));
-    for (place, blow) in aims.clone() {
+    let (at_commits, others) = aims.partition(|(place, _)| clean.calls[*place] == Port::Commit);
+    let aims = [spread(at_commits, most), spread(others, most)].concat();
+    for &(place, blow) in &aims {
         let Trial { report, outcome, .. } = trial(kind, Some((place, blow)));
         let context = format!("when {kind:?} {blow} port call {place}");
         if report.failure.is_some() {
@@ -64,7 +71,13 @@ pub fn sweep(kind: &'static str, most: usize) -> Result<usize, String> {
             return Err(format!("{report}FAILED {context}\n  it ends with      {struck}\n  the clean run has {clean}"));
         }
     }
-    Ok(aims.count())
+    Ok(aims.len())
+}
+
+/// One from each stretch. A fixed stride could fall on the same kind of blow every time.
+fn spread<T: Clone>(all: Vec<T>, most: usize) -> Vec<T> {
+    let random = Random::new(all.len() as u64);
+    all.chunks(all.len().div_ceil(most).max(1)).map(|stretch| random.pick(stretch)).collect()
 }
 
 fn samples(clients: &Clients) -> impl Iterator<Item = Sample> {
@@ -73,6 +86,9 @@ fn samples(clients: &Clients) -> impl Iterator<Item = Sample> {
 
 /// Every trial has the same seed, so it is the clean run up to its one fault.
 fn trial(kind: &'static str, aim: Aim) -> Trial {
+    if let Some(sample) = flows::samples::all().into_iter().find(|sample| sample.name == kind) {
+        return flow_trial(sample, aim);
+    }
     match life::samples::all().into_iter().find(|(name, _)| *name == kind) {
         Some((_, request)) => staged_trial(request, aim),
         None => judged_trial(kind, aim),
@@ -112,6 +128,25 @@ fn staged_trial(request: Request, aim: Aim) -> Trial {
             outcome.push(masked(&stage.get(&target).await));
         }
         noted.replace((calls, outcome));
+    });
+    let (calls, outcome) = seen.take();
+    Trial { report, calls, outcome }
+}
+
+fn flow_trial(Sample { before, request, .. }: Sample, aim: Aim) -> Trial {
+    let seen = Rc::new(RefCell::default());
+    let noted = seen.clone();
+    let report = Stage::with_services(World::new(SETUP, Random::new(0))).play(async move |stage| {
+        flows::setting::open(stage).await;
+        let mut earlier = Value::Null;
+        for request in before {
+            earlier = stage.ask(request).await;
+        }
+        let (_, calls) = strike(&stage.world, aim, stage.ask(flows::samples::fill(request, &earlier))).await;
+        match flows::verdict::reach(stage).await {
+            Ok(ending) => drop(noted.replace((calls, vec![ending]))),
+            Err(problem) => stage.world.violate(problem),
+        }
     });
     let (calls, outcome) = seen.take();
     Trial { report, calls, outcome }

@@ -64,6 +64,8 @@ pub struct Rates {
     pub token: usize,
     pub network: usize,
     pub apple: usize,
+    /// Of participants and the webhook receiver. Only runs that have them draw it.
+    pub service: usize,
     pub pause_worker: usize,
     // These have a chance about once a second.
     pub pause: usize,
@@ -84,6 +86,7 @@ impl Rates {
             token: rate(4, 40),
             network: rate(6, 30),
             apple: rate(2, 4),
+            service: 0,
             pause_worker: rate(2, 4),
             pause: rate(10, 40),
             lock: rate(5, 20),

@@ -12,7 +12,7 @@ use super::{
     Running, World,
     faults::{Blow, Port},
     network,
-    sql::Connection,
+    sql::{self, Connection},
 };
 
 /// What a crashing instance unwinds with.
@@ -118,7 +118,12 @@ impl Host for Ports {
 
     fn connect(&self) -> Result<Box<dyn Sql>, Fault> {
         self.0.storage_call("connect")?;
-        Ok(Box::new(Connection::new(self.0.clone())))
+        Ok(Box::new(Connection::new(self.0.clone(), sql::MAIN)))
+    }
+
+    fn connect_audit(&self) -> Option<Result<Box<dyn Sql>, Fault>> {
+        let connect = |()| Box::new(Connection::new(self.0.clone(), sql::AUDIT)) as Box<dyn Sql>;
+        self.0.world.has_audit.get().then(|| self.0.storage_call("connect to the audit database").map(connect))
     }
 
     fn tokens(&self) -> &dyn Tokens {

@@ -1,4 +1,4 @@
-//! Everything around the product: its instances, their ports, the network, Apple and the faults.
+//! Everything around the product: its instances, their ports, the network, Apple, participants and the faults.
 
 pub mod apple;
 pub mod faults;
@@ -7,6 +7,7 @@ pub mod network;
 mod observer;
 mod rate_limits;
 pub mod server_api;
+pub mod services;
 mod sql;
 
 use std::{
@@ -19,7 +20,7 @@ use std::{
 use once::Node;
 use tempfile::TempDir;
 
-use self::{apple::Questions, faults::Faults, instance::Instance, server_api::Api};
+use self::{apple::Questions, faults::Faults, instance::Instance, server_api::Api, services::Services};
 use crate::{
     executor::{Executor, Progress},
     history::{History, Moment, Step},
@@ -88,13 +89,18 @@ pub struct World {
     /// How long each commit has held the lock, in a run that is measured. Such a run is long, so it keeps no moments or
     /// events and has no bound.
     pub lock_times: RefCell<Option<Vec<Duration>>>,
+    /// Whether the deployment has an audit database. To be set before anything runs.
+    pub has_audit: Cell<bool>,
+    pub paths: RefCell<BTreeMap<String, bool>>,
     clock_offset_ms: Cell<i64>,
     /// By component and place.
     running: RefCell<BTreeMap<(&'static str, usize), Running>>,
-    observer: RefCell<Option<Rc<Node>>>,
+    observers: RefCell<BTreeMap<observer::Clock, Rc<Node>>>,
     questions: Questions,
     api: OnceCell<Api>,
-    idle_connections: RefCell<Vec<rusqlite::Connection>>,
+    services: OnceCell<Services>,
+    /// By file.
+    idle_connections: RefCell<BTreeMap<&'static str, Vec<rusqlite::Connection>>>,
     folder: TempDir,
 }
 
@@ -109,11 +115,14 @@ impl World {
             tokens: RefCell::default(),
             violation: RefCell::default(),
             lock_times: RefCell::default(),
+            has_audit: Cell::new(false),
+            paths: RefCell::default(),
             clock_offset_ms: Cell::new(0),
             running: RefCell::default(),
-            observer: RefCell::default(),
+            observers: RefCell::default(),
             questions: Questions::default(),
             api: OnceCell::new(),
+            services: OnceCell::new(),
             idle_connections: RefCell::default(),
             folder: tempfile::tempdir().expect("a temporary folder can be made"),
         })
@@ -126,6 +135,14 @@ impl World {
 
     pub fn api(&self) -> &Api {
         self.api.get().expect("only a run that has opened the API uses it")
+    }
+
+    pub fn open_services(&self) {
+        self.services.get_or_init(Services::default);
+    }
+
+    pub fn services(&self) -> &Services {
+        self.services.get().expect("only a run that has opened the services uses them")
     }
 
     fn settings(&self) -> BTreeMap<String, String> {
@@ -150,6 +167,11 @@ impl World {
 
     pub fn note(&self, note: impl Into<String>) {
         self.record(Step::Note(note.into()));
+    }
+
+    /// Notes that a rare path was looked for, and whether it was found.
+    pub fn reach(&self, path: &str, is_reached: bool) {
+        *self.paths.borrow_mut().entry(path.into()).or_default() |= is_reached;
     }
 
     pub fn violate(&self, rule: String) {
@@ -180,7 +202,7 @@ impl World {
         }
         // Tasks and nodes refer to the world, which would otherwise never be dropped.
         self.executor.kill(|_| true);
-        drop((self.running.take(), self.observer.take(), self.questions.0.take()));
+        drop((self.running.take(), self.observers.take(), self.questions.0.take()));
     }
 
     /// Any instance of the component. Like Spin, it mostly passes over one that is stuck, and starts another if the one

@@ -13,7 +13,7 @@ use once::{
     web::BodyError,
 };
 
-use super::{Running, World, apple, faults::Blow, instance::Instance, server_api};
+use super::{Running, World, apple, faults::Blow, instance::Instance, server_api, services};
 use crate::{
     history::{Delivery, Step},
     message::{Reply, Request},
@@ -159,6 +159,7 @@ pub(super) fn call_out(
         "drainer.spin.internal" => chain(caller.world.clone(), request).boxed_local(),
         host if host.ends_with(".apple.invalid") => apple::verify_receipt(caller, &request, blow.is_none()),
         host if host.ends_with(".storekit.invalid") => server_api::answer(caller, request),
+        host if host.ends_with(services::DOMAIN) => services::answer(&caller.world, request),
         host => panic!("nothing in the simulator answers for {host}"),
     };
     Box::pin(response.map(move |it| it.filter(|_| blow.is_none()).ok_or(Unknown("simulated loss".into()))))

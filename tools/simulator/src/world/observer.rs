@@ -1,4 +1,4 @@
-//! Reads the event feed after every commit, through the public route and beyond the reach of faults. That tells the
+//! Reads events and locks after every commit, through the public routes and beyond the reach of faults. That tells the
 //! judge what each commit did, with no knowledge of the product's tables.
 
 use std::{collections::BTreeMap, rc::Rc};
@@ -11,17 +11,53 @@ use once::{
     Fault, Node, Timestamp,
     ports::{self, Host, Sql, Tokens, Unknown},
 };
+use serde_json::Value;
 
-use super::{World, network, sql::Sqlite};
+use super::{
+    World, network,
+    sql::{self, Sqlite},
+};
 use crate::message::{Reply, Request};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Clock {
+    True,
+    /// Long ago, so that a read hides nothing for having run out.
+    Stopped,
+}
+
+fn read(world: &Rc<World>, clock: Clock, target: &str) -> Option<Reply> {
+    let start = || Node::new(Rc::new(Observer(world.clone(), clock)), app::MIGRATIONS);
+    let node = world.observers.borrow_mut().entry(clock).or_insert_with(start).clone();
+    let request = Request::get(target).to_http();
+    let (_, routes) = network::component_for(request.uri().path());
+    network::serve(&node, routes, request).now_or_never().map(|response| Reply::from_http(&response))
+}
+
+/// What is on disk at this moment.
+pub fn read_stored(world: &Rc<World>, target: &str) -> Value {
+    match read(world, Clock::Stopped, target) {
+        Some(Reply { status: 200, body, .. }) => body,
+        other => {
+            world.violate(format!("{target} cannot be read: {other:?}"));
+            Value::Null
+        }
+    }
+}
+
+/// To be called just before a commit is recorded.
+pub fn note_locks(world: &Rc<World>) {
+    let (locks, mut history) = (read_stored(world, "/v1/admin/locks")["data"].take(), world.history.borrow_mut());
+    if history.locks.values().next_back() != Some(&locks) {
+        let place = history.moments.len();
+        history.locks.insert(place, locks);
+    }
+}
 
 /// Returns how many events there now are.
 pub fn catch_up(world: &Rc<World>) -> usize {
-    let start = || Node::new(Rc::new(Observer(world.clone())), app::MIGRATIONS);
-    let node = world.observer.borrow_mut().get_or_insert_with(start).clone();
-    let request = Request::get(format!("/v1/events?limit=1000&after={}", world.history.borrow().feed.len())).to_http();
-    let (_, routes) = network::component_for(request.uri().path());
-    let reply = network::serve(&node, routes, request).now_or_never().map(|response| Reply::from_http(&response));
+    let target = format!("/v1/events?limit=1000&after={}", world.history.borrow().feed.len());
+    let reply = read(world, Clock::True, &target);
     let feed = &mut world.history.borrow_mut().feed;
     match reply {
         Some(Reply { status: 200, mut body, .. }) => {
@@ -38,11 +74,11 @@ pub fn catch_up(world: &Rc<World>) -> usize {
 }
 
 /// It leaves no mark on the run.
-struct Observer(Rc<World>);
+struct Observer(Rc<World>, Clock);
 
 impl Host for Observer {
     fn now(&self) -> Timestamp {
-        Timestamp::from_ms(self.0.now_ms())
+        Timestamp::from_ms(if self.1 == Clock::True { self.0.now_ms() } else { 0 })
     }
 
     fn sleep(&self, _: i64) -> LocalBoxFuture<'static, ()> {
@@ -62,7 +98,7 @@ impl Host for Observer {
     }
 
     fn connect(&self) -> Result<Box<dyn Sql>, Fault> {
-        Ok(Box::new(Sqlite::new(&self.0)))
+        Ok(Box::new(Sqlite::new(&self.0, sql::MAIN)))
     }
 
     fn tokens(&self) -> &dyn Tokens {

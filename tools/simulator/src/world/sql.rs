@@ -24,21 +24,25 @@ use super::{
 };
 use crate::history::Step;
 
+pub const MAIN: &str = "main.db";
+pub const AUDIT: &str = "audit.db";
+
 /// A connection that meets no faults. It has one of SQLite's own only during a transaction, and the world keeps the
 /// idle ones, since compiling every statement again for each new instance would take most of a run.
 pub struct Sqlite {
     world: Rc<World>,
+    file: &'static str,
     /// With the number of rows that it had changed when it was taken.
     in_use: RefCell<Option<(rusqlite::Connection, u64)>>,
 }
 
 impl Sqlite {
-    pub fn new(world: &Rc<World>) -> Self {
-        Self { world: world.clone(), in_use: RefCell::new(None) }
+    pub fn new(world: &Rc<World>, file: &'static str) -> Self {
+        Self { world: world.clone(), file, in_use: RefCell::new(None) }
     }
 
     fn open(&self) -> rusqlite::Result<rusqlite::Connection> {
-        let connection = rusqlite::Connection::open(self.world.folder.path().join("main.db"))?;
+        let connection = rusqlite::Connection::open(self.world.folder.path().join(self.file))?;
         connection.set_prepared_statement_cache_capacity(512);
         // The machine never dies here, and in one thread no wait for a lock could succeed.
         connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA busy_timeout = 0")?;
@@ -53,7 +57,8 @@ impl Sqlite {
         let (raw, changes) = match self.in_use.take() {
             Some(in_use) => in_use,
             None => {
-                let raw = self.world.idle_connections.borrow_mut().pop().map_or_else(|| self.open(), Ok)?;
+                let idle = self.world.idle_connections.borrow_mut().get_mut(self.file).and_then(Vec::pop);
+                let raw = idle.map_or_else(|| self.open(), Ok)?;
                 let changes = raw.total_changes();
                 (raw, changes)
             }
@@ -61,7 +66,7 @@ impl Sqlite {
         let rows = query(&raw, statement, parameters);
         let wrote = raw.is_autocommit() && raw.total_changes() != changes && !statement.starts_with("ROLLBACK");
         if raw.is_autocommit() {
-            self.world.idle_connections.borrow_mut().push(raw);
+            self.world.idle_connections.borrow_mut().entry(self.file).or_default().push(raw);
         } else {
             self.in_use.replace(Some((raw, changes)));
         }
@@ -129,12 +134,15 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(instance: Rc<Instance>) -> Self {
-        Self { sqlite: Sqlite::new(&instance.world), instance, locked_at: Cell::new(None) }
+    pub fn new(instance: Rc<Instance>, file: &'static str) -> Self {
+        Self { sqlite: Sqlite::new(&instance.world, file), instance, locked_at: Cell::new(None) }
     }
 
     fn run(&self, statement: &str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>, Fault> {
         let (world, (rows, wrote)) = (&self.instance.world, self.sqlite.run(statement, &parameters).map_err(fault)?);
+        if self.sqlite.file == AUDIT {
+            return Ok(rows);
+        }
         if let Some(times) = world.lock_times.borrow_mut().as_mut() {
             if statement.starts_with("BEGIN IMMEDIATE") {
                 self.locked_at.set(Some(Instant::now()));
@@ -144,6 +152,9 @@ impl Connection {
         } else if wrote || statement.starts_with("COMMIT") || statement.starts_with("ROLLBACK") {
             let known = world.history.borrow().feed.len();
             let events = known..if wrote { observer::catch_up(world) } else { known };
+            if wrote && world.services.get().is_some() {
+                observer::note_locks(world);
+            }
             world.questions.close_stale(world);
             world.record(Step::Transaction { instance: self.instance.number, wrote, events });
         }

@@ -28,7 +28,7 @@ struct Args {
     #[arg(long, conflicts_with = "sweep")]
     life: bool,
     /// Run flows, locks, webhooks and the audit ledger
-    #[arg(long, conflicts_with_all = ["sweep", "life"])]
+    #[arg(long, conflicts_with = "life")]
     flows: bool,
 }
 
@@ -51,6 +51,7 @@ fn main() -> ExitCode {
         _ if let Some(customers) = args.load => measure(customers),
         (Some(seed), _) => one_seed(&kind(seed, weather)),
         (_, Some(seeds)) => many_seeds(seeds, |seed| kind(seed, weather), &flags.concat()),
+        _ if args.flows => sweep::flow_kinds().into_iter().all(one_sweep),
         _ => [sweep::kinds(), sweep::life_kinds(), sweep::flow_kinds()].concat().into_iter().all(one_sweep),
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -136,7 +136,9 @@ fn staged_trial(request: Request, aim: Aim) -> Trial {
 fn flow_trial(Sample { before, request, .. }: Sample, aim: Aim) -> Trial {
     let seen = Rc::new(RefCell::default());
     let noted = seen.clone();
-    let report = Stage::with_services(World::new(SETUP, Random::new(0))).play(async move |stage| {
+    let world = World::new(SETUP, Random::new(0));
+    world.has_audit.set(request.target.starts_with("/v1/admin/audit/"));
+    let report = Stage::with_services(world).play(async move |stage| {
         flows::setting::open(stage).await;
         let mut earlier = Value::Null;
         for request in before {

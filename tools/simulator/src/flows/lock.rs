@@ -75,8 +75,10 @@ pub struct Commit<'a> {
     pub before: Lock,
     pub after: Lock,
     pub now_ms: i64,
-    /// This lock's requests that the committing instance was serving.
-    pub serving: Vec<&'a Request>,
+    /// This lock's requests that the committing instance was serving, by the numbers of their deliveries.
+    pub serving: Vec<(usize, &'a Request)>,
+    /// The deliveries that are known to have joined a queue in an earlier commit.
+    pub queued: &'a [usize],
     /// This lock's requests that had arrived anywhere.
     pub arrived: &'a [&'a Request],
     pub ended_flows: &'a [&'a str],
@@ -103,7 +105,20 @@ impl Commit<'_> {
     }
 
     fn asks(&self, action: &'static str) -> impl Iterator<Item = &Value> {
-        self.serving.iter().filter(move |request| request.target.ends_with(action)).map(|request| &request.body)
+        self.serving.iter().filter(move |(_, it)| it.target.ends_with(action)).map(|(_, request)| &request.body)
+    }
+
+    /// The owner's requests that may be making their claim only now.
+    fn newcomers(&self, claim: &Claim) -> impl Iterator<Item = &(usize, &Request)> {
+        self.serving.iter().filter(|(number, it)| it.body["owner"] == *claim.owner && !self.queued.contains(number))
+    }
+
+    /// For each caller's wait that this commit began or prolonged, the deliveries that may have asked for it.
+    pub fn new_waits(&self) -> impl Iterator<Item = Vec<usize>> {
+        self.after.waiters.iter().filter(|it| !it.is_flow && !self.before.waiters.contains(it)).map(|waiter| {
+            let asking = self.newcomers(waiter).filter(|(_, it)| it.body["wait_ms"] == waiter.end_ms - self.now_ms);
+            asking.map(|(number, _)| *number).collect()
+        })
     }
 
     fn acquires(&self, claim: &Claim) -> impl Iterator<Item = &Value> {
@@ -128,8 +143,8 @@ impl Commit<'_> {
         let (Self { before, after, .. }, owner) = (self, &holder.owner);
         require!(holder.token > self.highest_token, "the token {} does not rise", holder.token);
         let place = before.waiters.iter().position(|waiter| waiter.owner == *owner);
-        let is_wanted = place.is_some() || holder.is_flow || self.acquires(holder).next().is_some();
-        require!(is_wanted, "{owner} was granted it while neither waiting nor asking");
+        let is_wanted = place.is_some() || holder.is_flow || self.newcomers(holder).next().is_some();
+        require!(is_wanted, "{owner} was granted it after its wait, or without asking");
         // A holder does not queue behind those who wait for it to leave.
         let is_upgrade = before.holders.iter().any(|earlier| earlier.owner == *owner);
         let ahead = &before.waiters[..place.unwrap_or(before.waiters.len())];
@@ -146,10 +161,7 @@ impl Commit<'_> {
         let Self { before, after, .. } = self;
         let places = after.waiters.iter().map(|waiter| before.waiters.iter().position(|earlier| earlier.is(waiter)));
         require!(places.map(|place| place.unwrap_or(usize::MAX)).is_sorted(), "its queue is out of order");
-        for waiter in after.waiters.iter().filter(|waiter| !waiter.is_flow && !before.waiters.contains(waiter)) {
-            let is_asked = self.acquires(waiter).any(|body| body["wait_ms"] == waiter.end_ms - self.now_ms);
-            require!(is_asked, "{} waits for a time that it did not ask for", waiter.owner);
-        }
+        require!(self.new_waits().all(|askers| !askers.is_empty()), "it has a wait that no one asked for");
         for waiter in before.waiters.iter().filter(|it| !after.waiters.iter().any(|kept| kept.is(it))) {
             let has_left = self.has_ended(waiter) || self.acquires(waiter).next().is_some();
             require!(has_left || self.holds_now(waiter, waiter.is_exclusive), "{} lost its place", waiter.owner);

@@ -22,6 +22,7 @@ struct Walk<'a> {
     highest_tokens: BTreeMap<String, i64>,
     arrived: BTreeMap<&'a str, Vec<&'a Request>>,
     ended_flows: Vec<&'a str>,
+    queued: Vec<usize>,
     /// The deliveries that bear on a lock, and whether some transaction has explained each one's reply.
     in_flight: BTreeMap<usize, bool>,
 }
@@ -108,10 +109,11 @@ impl<'a> Walk<'a> {
         for (number, is_explained) in &mut self.in_flight {
             let Delivery { instance: server, request, reply } = &history.deliveries[*number];
             let Some(name) = lock_of(request).filter(|_| *server == instance) else { continue };
-            serving.push((name, &**request));
+            serving.push((name, (*number, &**request)));
             let explains = |reply: &Reply, locks| explains(&live(locks, name, now_ms), request, reply);
             *is_explained |= reply.as_ref().is_some_and(|reply| explains(reply, before) || explains(reply, after));
         }
+        let queued = self.queued.clone();
         for name in before.keys().chain(after.keys()).filter(|name| before.get(*name) != after.get(*name)) {
             let commit = Commit {
                 before: live(before, name, now_ms),
@@ -119,10 +121,12 @@ impl<'a> Walk<'a> {
                 now_ms,
                 serving: serving.iter().filter(|(lock, _)| lock == name).map(|(_, request)| *request).collect(),
                 arrived: self.arrived.get(&**name).map_or(&[], Vec::as_slice),
+                queued: &queued,
                 ended_flows: &self.ended_flows,
                 highest_token: self.highest_tokens.get(name).copied().unwrap_or(0),
             };
             commit.check(world).map_err(|problem| format!("the lock {name}: {problem}"))?;
+            self.queued.extend(commit.new_waits().filter(|askers| askers.len() == 1).flatten());
             let stored = before.get(name).cloned().unwrap_or_default();
             world.reach("lock: a wait runs out", commit.before.waiters != stored.waiters);
             world.reach("lock: a lease runs out", commit.before.holders != stored.holders);

@@ -1,8 +1,8 @@
-//! For the sweep: each kind of request of flows and locks.
+//! For the sweep: each kind of request of flows and locks, and a verification.
 
 use serde_json::{Value, json};
 
-use super::work::{card_step, fenced, fetch_statement, post};
+use super::work::{card_step, fenced, fetch_statement, post, verify_books};
 use crate::{
     message::{Request, text},
     work::Sample,
@@ -41,6 +41,7 @@ pub fn all() -> Vec<Sample> {
         ("resume", vec![cards("pause"), order], cards("resume")),
         ("stock adjustment", vec![], post("/v1/stock/mug/adjustments", json!({"quantity": -3}))),
         ("statement fetch", vec![between_banks("bob")], fetch_statement("north")),
+        ("verification", vec![], verify_books()),
         ("acquire after a wait", vec![acquire("w1", 50)], acquire("w2", 1_000)),
         ("renew", vec![acquire("w1", 15_000)], lease("renew")),
         ("release", vec![acquire("w1", 15_000)], lease("release")),

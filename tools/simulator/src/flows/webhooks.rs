@@ -30,6 +30,12 @@ pub fn is_registered(stage: &Stage) -> bool {
     stage.world.history.borrow().deliveries.iter().any(|delivery| delivery.request.target == PATH)
 }
 
+pub async fn pause(stage: &Stage, ms: i64) -> Value {
+    stage.post(&format!("{PATH}/pause"), Value::Null).await;
+    stage.sleep(ms).await;
+    stage.post(&format!("{PATH}/resume"), Value::Null).await
+}
+
 /// The first event that the receiver has not taken.
 pub fn owed(stage: &Stage) -> Option<Value> {
     let (calls, history) = (stage.world.services().calls.borrow(), stage.world.history.borrow());
@@ -52,9 +58,10 @@ pub async fn check(stage: &Stage) -> Result<(), String> {
     for event in &feed {
         let sendings: Vec<_> = calls.iter().filter(|call| event["id"] == *call.id).collect();
         let (first_sent, queue) = (sendings.first().map(|call| call.sent), queues.entry(about(event)).or_default());
-        for earlier in queue.iter().filter(|earlier| first_taken(&calls, earlier) > first_sent) {
+        let passed: Vec<_> = queue.iter().filter(|earlier| first_taken(&calls, earlier) > first_sent).collect();
+        stage.world.reach("webhook: an event steps aside", !passed.is_empty());
+        for earlier in passed {
             require!(has_stepped_aside(earlier), "event {} was sent before {earlier} was taken", event["sequence"]);
-            stage.world.reach("webhook: an event steps aside", true);
         }
         queue.push(event);
         let times_taken = sendings.iter().filter_map(|call| call.answered(200)).count();

@@ -4,7 +4,10 @@ use std::{cell::RefCell, rc::Rc};
 
 use serde_json::{Value, json};
 
-use super::setting::{BANKS, CLOSED, MINT, PARTICIPANTS, PEOPLE, SKUS, WALLETS};
+use super::{
+    setting::{BANKS, CLOSED, MINT, PARTICIPANTS, PEOPLE, SKUS, WALLETS},
+    webhooks,
+};
 use crate::{
     message::{Request, text},
     random::Random,
@@ -204,6 +207,7 @@ impl<'a> Work<'a> {
                 stage.sleep(random.between(1, 8_000)).await;
                 stage.post(&format!("{path}/resume"), Value::Null).await
             }
+            1 | 2 if webhooks::is_registered(stage) => webhooks::pause(stage, random.between(1, 8_000)).await,
             1 => stage.post("/v1/admin/flows/retry", json!({})).await,
             2 | 3 => stage.ask(fetch_statement(random.pick(&BANKS))).await,
             4 => stage.post("/v1/admin/audit/snapshots", Value::Null).await,

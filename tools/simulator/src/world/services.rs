@@ -69,10 +69,10 @@ impl Services {
     fn lapse(&self, world: &World, call: &Call) -> Option<Lapse> {
         let (random, rate, now_ms) = (&world.random, world.faults.rates.get().service, world.executor.elapsed_ms());
         let mut outages = self.outages.borrow_mut();
-        if random.one_in(rate * 10) {
-            outages.insert(random.pick(&[&call.service, &call.id]).clone(), now_ms + random.between(1, 40_000));
-        }
-        for (struck, status) in [(&call.service, 503), (&call.id, 500)] {
+        for (struck, rarity, status) in [(&call.service, 30, 503), (&call.id, 8, 500)] {
+            if random.one_in(rate * rarity) {
+                outages.insert(struck.clone(), now_ms + random.between(1, 40_000));
+            }
             if outages.get(struck).is_some_and(|end_ms| now_ms < *end_ms) {
                 return Some(Lapse::Answers(status));
             }

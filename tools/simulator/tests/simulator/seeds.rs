@@ -1,10 +1,23 @@
-use simulator::{Weather, flows, life, run, sweep};
+use simulator::{Report, Weather, flows, life, run, sweep};
 
 fn assert_pass(seeds: std::ops::Range<u64>, weather: Weather) {
     for seed in seeds {
         let report = run(seed, weather);
         assert!(report.failure.is_none(), "{report}seed {seed}, {weather:?}");
     }
+}
+
+/// Runs a few seeds, and more until each sign has shown, since a change to the product changes what a seed reaches.
+fn assert_pass_and_reach(run: fn(u64, Weather) -> Report, mut signs: Vec<&str>, shows: fn(&Report, &str) -> bool) {
+    for seed in 0..60 {
+        let report = run(seed, Weather::Stormy);
+        assert!(report.failure.is_none(), "{report}seed {seed}");
+        signs.retain(|sign| !shows(&report, sign));
+        if seed >= 7 && signs.is_empty() {
+            return;
+        }
+    }
+    panic!("no seed reached {signs:?}");
 }
 
 #[test]
@@ -32,18 +45,11 @@ fn a_seed_gives_the_same_history_twice() {
 
 #[test]
 fn lives_end_as_the_models_do_whatever_apple_lost() {
-    let mut histories = String::new();
-    for seed in 0..12 {
-        let report = life::run(seed, Weather::Stormy);
-        assert!(report.failure.is_none(), "{report}life {seed}");
-        histories += &report.to_string();
-    }
     let troubles = ["answers 429", "answers 500", "answers 503", "unreadable_page", "unreadable_payload"];
     let findings = ["missing_purchase", "missing_refund", "stale_renewal", "order_lookup", "test_notification"];
     let lives = ["grace_period", "billing_retry", "offer_redeemed", "FAMILY_SHARED", "coins.sandbox", "and has more"];
-    for sign in troubles.into_iter().chain(findings).chain(lives).chain([r#"restore_policy: "transfer""#]) {
-        assert!(histories.contains(sign), "none of these lives has {sign:?}");
-    }
+    let signs = [&troubles[..], &findings, &lives, &[r#"restore_policy: "transfer""#]].concat();
+    assert_pass_and_reach(life::run, signs, |report, sign| report.to_string().contains(sign));
 }
 
 #[test]
@@ -54,18 +60,12 @@ fn a_life_gives_the_same_history_twice() {
 
 #[test]
 fn flows_locks_webhooks_and_the_audit_ledger_keep_their_rules_under_faults() {
-    let mut reached = Vec::new();
-    for seed in 2..12 {
-        let report = flows::run(seed, Weather::Stormy);
-        assert!(report.failure.is_none(), "{report}flows {seed}");
-        reached.extend(report.paths.into_iter().filter_map(|(path, is_reached)| is_reached.then_some(path)));
-    }
     let kinds = ["saga", "two_phase", "three_phase", "bank_transfer", "order"];
-    let endings = kinds.into_iter().flat_map(|kind| ["committed", "rolled_back"].map(|end| format!("{kind} {end}")));
+    let endings = kinds.map(|kind| ["committed", "rolled_back"].map(|end| format!("{kind} {end}"))).concat();
     let rare = ["after its undo", "from the queue", "stale fence", "taken twice", "passes during the run"];
-    for sign in endings.chain(rare.map(String::from)) {
-        assert!(reached.iter().any(|path| path.contains(&sign)), "none of these seeds reached {sign:?}");
-    }
+    assert_pass_and_reach(flows::run, endings.iter().map(String::as_str).chain(rare).collect(), |report, sign| {
+        report.paths.iter().any(|(path, is_reached)| *is_reached && path.contains(sign))
+    });
 }
 
 #[test]
@@ -83,12 +83,12 @@ fn assert_swept(kinds: Vec<&'static str>, most: usize) {
 
 #[test]
 fn a_sample_of_faults_and_a_retry_end_as_the_clean_run_does() {
-    assert_swept(sweep::kinds(), 3);
+    assert_swept(sweep::kinds(), 2);
 }
 
 #[test]
 fn a_sample_of_faults_in_support_and_in_runs_end_as_the_clean_run_does() {
-    assert_swept(sweep::life_kinds(), 3);
+    assert_swept(sweep::life_kinds(), 2);
 }
 
 #[test]

@@ -53,6 +53,7 @@ groups:
           max by (job, webhook) (increase(onceward_webhook_failures_total[30m])) > 0
           and max by (job, webhook) (increase(onceward_webhook_deliveries_total[30m])) == 0
           or max by (job, webhook) (onceward_webhook_lag_seconds) > 300
+          or max by (job, webhook) (min_over_time(onceward_webhook_queued[10m])) > 100
         for: 5m
         labels: {severity: ticket}
         annotations: {summary: "A webhook takes no events, or has fallen behind."}

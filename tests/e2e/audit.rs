@@ -122,7 +122,12 @@ fn a_main_ledger_that_was_rewritten_consistently_is_named_and_a_kept_head_outliv
 #[test]
 fn a_lost_event_a_lost_account_and_an_edited_audit_ledger_are_named() {
     let world = books(World::bare(&[]));
-    in_audit_file(&world, "UPDATE balances SET held = 0");
+    world.execute("UPDATE transfers SET status = 1 WHERE status = 0");
+    assert_eq!(problems(&world), ["ledgers_differ"]);
+    world.execute("UPDATE transfers SET status = 0 WHERE due_at IS NOT NULL");
+    in_audit_file(&world, "UPDATE balances SET balance = 1000000 WHERE held > 0");
+    order(&world, "snapshots", json!({}));
+    assert_eq!((&order(&world, "rebuild", json!({}))["repaired"], balance(&world, "ann")), (&json!(0), json!(123)));
     assert_eq!(problems(&world), ["audit_balance_wrong ann"]);
     in_audit_file(&world, "UPDATE blocks SET records = replace(records, ',100,', ',101,')");
     assert_eq!(problems(&world)[..2], ["chain_broken", "ledgers_differ mint"]);

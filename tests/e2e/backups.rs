@@ -186,6 +186,8 @@ fn a_sqlite_deployment_moves_to_postgresql_with_its_keys_and_unfinished_work() {
     town.execute("UPDATE transfers SET reference = 'é\"\\' WHERE reference IS NOT NULL");
     assert!(move_up(&town).unwrap().contains("idempotency_keys: 3 rows"));
     assert!(move_up(&town).unwrap_err().to_string().contains("--replace") && town.server.restart().is_err());
+    let stale = town.server.state_dir().join("stale.tar").display().to_string();
+    assert!(town.server.command(&["backup", &stale]).unwrap_err().to_string().contains("moved"));
 
     town.server
         .settings

@@ -77,7 +77,7 @@ fn verifies(admin: &Client) -> bool {
 }
 
 #[test]
-fn three_nodes_take_duplicates_through_kills_freezes_a_database_restart_and_the_loss_of_redis() {
+fn three_nodes_take_duplicates_through_kills_freezes_a_database_restart_and_a_flushed_and_restarted_redis() {
     let Some(mut postgres) = own_postgres() else { return };
     let Some(mut redis) = Redis::start().unwrap() else {
         return skipped("the cluster under faults, which needs redis-server");
@@ -128,9 +128,8 @@ fn three_nodes_take_duplicates_through_kills_freezes_a_database_restart_and_the_
         }
         postgres.restart().unwrap();
         progress();
-        redis.daemon = None;
-        progress();
         redis.restart().unwrap();
+        progress();
     });
     let (app, vouchers) = (cluster.nodes[1].app(), vouchers.into_inner().unwrap());
     for (client, count) in counts.into_iter().enumerate() {

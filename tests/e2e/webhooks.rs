@@ -52,7 +52,12 @@ fn is_in_order_for_each_customer(deliveries: &[Delivery]) -> bool {
 }
 
 fn await_quiet(world: &World) {
-    let is_quiet = || world.count("tasks WHERE kind LIKE 'webhook/%'") + world.count("webhook_queues") == 0;
+    let is_quiet = || {
+        world.count("tasks WHERE kind LIKE 'webhook/%'")
+            + world.count("webhook_queues")
+            + world.count("webhook_waiting")
+            == 0
+    };
     eventually("quiet", || is_quiet().then_some(())).unwrap();
 }
 
@@ -121,7 +126,7 @@ fn a_hundred_events_that_are_rejected_for_good_step_aside_and_can_be_recovered()
     let dead = || Some(world.admin.list("/v1/admin/dead-letters").unwrap()).filter(|letters| letters.len() == 100);
     let letter = eventually("dead letters", dead).unwrap().remove(0);
     assert_eq!(
-        (&letter["attempts"], text(&letter["last_error"]), receiver.count()),
+        (&letter["attempts"], text(&letter["last_error"]).split_once(": ").unwrap().1, receiver.count()),
         (&json!(8), "it answered 400", 1_000)
     );
     assert!(world.admin.get("/metrics").unwrap().text.contains("\nonceward_dead_letters 100\n"));
@@ -134,15 +139,23 @@ fn a_hundred_events_that_are_rejected_for_good_step_aside_and_can_be_recovered()
 }
 
 #[test]
-fn an_outage_and_a_kill_lose_nothing_and_keep_the_order() {
+fn an_outage_a_replay_and_a_kill_lose_nothing_and_keep_the_order() {
     let mut world = World::bare(&[]);
     let (receiver, _) = register(&world, "backend", edited(&transfers_only(), json!({"timeout_ms": 1_000})));
     receiver.answer(|_| Reception::Status(503));
     emit(&world, 40, 2);
     eventually("attempts", || (receiver.count() >= 14).then_some(())).unwrap();
+    order(&world, "backend/replay", json!({"after": world.events("").len()}));
+    expect(
+        world.app.key("last").post("/v1/transfers", &json!({"from": "mint", "to": "customer:c0:coins", "amount": 41})),
+        201,
+    );
+    let queued =
+        || world.admin.get("/metrics").unwrap().text.contains("\nonceward_webhook_queued{webhook=\"backend\"} 39\n");
+    eventually("the queue to show", || queued().then_some(())).unwrap();
     world.restart();
     receiver.answer(|_| Reception::ACCEPT);
-    assert!(is_in_order_for_each_customer(&accepted(&receiver, 40)));
+    assert!(is_in_order_for_each_customer(&accepted(&receiver, 41)));
     await_quiet(&world);
 }
 
@@ -200,4 +213,23 @@ fn an_event_that_cannot_be_read_is_parked_and_the_rest_flow() {
     assert_eq!(accepted(&receiver, 2).iter().map(|it| amount(&it.event)).collect::<Vec<_>>(), [1, 3]);
     let letter = eventually("the dead letter", || world.admin.list("/v1/admin/dead-letters").unwrap().pop()).unwrap();
     assert!(text(&letter["last_error"]).contains("event 3"), "{letter}");
+}
+
+#[test]
+fn a_transfer_between_two_customers_is_in_order_for_both() {
+    let world = World::bare(&[]);
+    let (receiver, _) = register(&world, "backend", edited(&transfers_only(), json!({"paused": true})));
+    let mut failures = 0;
+    receiver.answer(move |event| {
+        failures += i32::from(amount(event) == 9);
+        if amount(event) == 9 && failures <= 3 { Reception::Status(500) } else { Reception::ACCEPT }
+    });
+    world.app.put("/v1/accounts/mint", &json!({"asset": "coins", "allow_negative": true})).unwrap();
+    let (x, y) = ("customer:x:coins", "customer:y:coins");
+    for (from, to, amount) in [("mint", x, 10), (x, y, 9), (y, "mint", 8)] {
+        crate::audit::pay(&world, from, to, amount);
+    }
+    order(&world, "backend/resume", json!({}));
+    assert_eq!(accepted(&receiver, 3).iter().map(|it| amount(&it.event)).collect::<Vec<_>>(), [10, 9, 8]);
+    assert_eq!(expect(world.admin.get("/v1/admin/search?q=y"), 200)["data"], json!([{"type": "customer", "id": "y"}]));
 }

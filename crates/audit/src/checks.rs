@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ledger::{
     AccountNumber,
-    for_audit::{Account, AccountName, Entry, TransferNumber},
+    for_audit::{Account, AccountName, Entry, Transfer, TransferNumber, is_open_hold, sum_of_entries},
 };
 use once::{Fault, Timestamp, Tx, params};
 use serde::{Deserialize, Serialize};
@@ -81,12 +81,19 @@ fn funds_differ(kind: Kind, account: AccountNumber, stored: [i64; 3], expected: 
     ))
 }
 
+/// What one account has too much of.
+pub struct Excess {
+    pub id: String,
+    pub funds: [i64; 3],
+    /// Whether its entries add up to the replay's balance too.
+    pub entries_agree: bool,
+}
+
 #[derive(Default)]
 pub struct AccountCheck {
     after: Option<String>,
     seen: BTreeSet<AccountNumber>,
-    /// For a rebuild: each wrong account's id, and what it has too much of.
-    pub excesses: Vec<(String, [i64; 3])>,
+    pub excesses: Vec<Excess>,
 }
 
 impl AccountCheck {
@@ -125,10 +132,25 @@ impl AccountCheck {
                 ));
             } else if let Some(finding) = funds_differ(Kind::BalanceWrong, number, stored, due) {
                 found.push(finding);
-                self.excesses.push((id, std::array::from_fn(|index| stored[index].wrapping_sub(due[index]))));
+                let funds = std::array::from_fn(|index| stored[index].wrapping_sub(due[index]));
+                self.excesses.push(Excess {
+                    id,
+                    funds,
+                    entries_agree: sum_of_entries(tx, number)? == i128::from(due[0]),
+                });
             }
         }
         Ok(is_last)
+    }
+}
+
+/// A hold that has had no ending must still be able to have one.
+pub fn check_holds(tx: &mut Tx, Expected(replay, later): &Expected, found: &mut Vec<Finding>) {
+    let open = replay.holds.difference(&later.holds).copied();
+    open.clone().for_each(|number| tx.want::<Transfer>(&number));
+    for number in open.filter(|number| !is_open_hold(tx, *number)) {
+        let detail = "The journal has this hold as pending, and its row has another status, amount or deadline.";
+        found.push(Finding { transfer: Some(number), ..Finding::new(Kind::LedgersDiffer, None, detail) });
     }
 }
 

@@ -8,7 +8,7 @@ use once::{Fault, Node, Stop, Tx, params, store::Mode};
 
 use crate::{
     chain::{BATCH, Head, Record},
-    checks::{AccountCheck, EntryCheck, Expected, Finding, Kind, VaultCheck},
+    checks::{AccountCheck, EntryCheck, Excess, Expected, Finding, Kind, VaultCheck, check_holds},
     follow::follow,
     replay::Replay,
     snapshot,
@@ -38,7 +38,7 @@ pub struct Inspection {
 #[derive(Default)]
 pub struct Progress {
     pub found: Vec<Finding>,
-    pub excesses: Vec<(String, [i64; 3])>,
+    pub excesses: Vec<Excess>,
     pub start: i64,
     pub replayed: i64,
     pub head: Head,
@@ -90,6 +90,11 @@ impl Inspection {
         let copies: Vec<_> = blocks.iter().flat_map(|block| self.replay_block(block, &mut progress.found)).collect();
         let is_level = is_at_head && !is_following;
         node.read(|tx| Ok(self.judge_main(tx, position, &copies, is_level, &mut progress)?)).await?;
+        // Whoever can write a snapshot could write a false one, so it changes nothing without a second witness.
+        if self.start > 0 && progress.excesses.iter().any(|it| !it.entries_agree || it.funds[1..] != [0, 0]) {
+            *self = Self::from_the_start(node, true, None);
+            return Ok(Progress::default());
+        }
         if let (Stage::Vault(check), Some(balances)) = (&mut self.stage, balances)
             && is_at_head
             && check.page(balances, &Expected(&self.replay, Replay::default()), &mut progress.found)
@@ -97,7 +102,7 @@ impl Inspection {
             self.stage = Stage::Done;
         }
         let is_done = matches!(self.stage, Stage::Done);
-        if let Some(kept) = self.kept.filter(|kept| is_done && kept.sequence > 0) {
+        if let Some(kept) = self.kept.filter(|kept| is_done && *kept != Head::default()) {
             progress.found.push(broken(kept.sequence, "The chain has no event with the kept head's sequence."));
         }
         Ok(Progress { start: self.start, replayed: self.replayed, head: self.head, is_done, ..progress })
@@ -155,6 +160,7 @@ impl Inspection {
                 let is_last = check.page(tx, &expected, &mut progress.found)?;
                 progress.excesses = std::mem::take(&mut check.excesses);
                 if is_last {
+                    check_holds(tx, &expected, &mut progress.found);
                     self.stage = if self.is_rebuild { Stage::Done } else { Stage::Entries(EntryCheck::default()) };
                 }
             }

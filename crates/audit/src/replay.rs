@@ -1,11 +1,14 @@
 //! What the records say that each account must have. Sums wrap, since damaged rows may hold any number.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use ledger::{AccountNumber, for_audit::Effect};
+use ledger::{
+    AccountNumber,
+    for_audit::{Effect, TransferNumber},
+};
 
 use crate::{chain::Record, vault::Balance};
 
@@ -26,6 +29,8 @@ pub struct EntrySum {
 #[derive(Default)]
 pub struct Replay {
     pub accounts: BTreeMap<AccountNumber, Standing>,
+    /// Those that are open. In a replay made by [`Self::after`], those that have changed.
+    pub holds: BTreeSet<TransferNumber>,
     /// New for each run, so that no set of false entries can be made to match.
     pub salt: u64,
 }
@@ -52,6 +57,11 @@ impl Replay {
     pub fn apply(&mut self, record: &Record) {
         for &Effect(from, to, moved, held) in record.effects() {
             let transfer = record.3.parse().unwrap_or(0);
+            if held > 0 {
+                self.holds.insert(TransferNumber(transfer));
+            } else if held < 0 {
+                self.holds.remove(&TransferNumber(transfer));
+            }
             for (account, other, change) in [(from, to, [moved.wrapping_neg(), held, 0]), (to, from, [moved, 0, held])]
             {
                 let standing = self.accounts.entry(account).or_default();
@@ -66,8 +76,9 @@ impl Replay {
     /// The accounts that these records touch, as they would stand after them.
     pub fn after(&self, records: &[Record]) -> Self {
         let accounts = touched(records).map(|account| (account, self.standing(account))).collect();
-        let mut later = Self { accounts, salt: self.salt };
+        let mut later = Self { accounts, salt: self.salt, holds: BTreeSet::new() };
         records.iter().for_each(|record| later.apply(record));
+        later.holds = records.iter().filter_map(|record| record.3.parse().ok().map(TransferNumber)).collect();
         later
     }
 }

@@ -171,8 +171,8 @@ impl Task for Inspect {
                 list.push(finding);
             }
         }
-        for (id, excess) in progress.excesses.iter().filter(|_| repairs) {
-            ledger::for_audit::correct(tx, id, *excess)?;
+        for excess in progress.excesses.iter().filter(|_| repairs) {
+            ledger::for_audit::correct(tx, &excess.id, excess.funds, excess.entries_agree)?;
             work.repaired += 1;
         }
         if progress.is_done {

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use ledger::for_flows as books;
-use once::{Fault, Json, Problem, Stop, Timestamp, Tx};
+use once::{Fault, Json, Problem, Stop, Timestamp, Tx, store::to_json};
 use serde_json::json;
 
 use crate::{
@@ -18,10 +18,11 @@ use crate::{
     participant::Participant,
     references,
     timers::{ExpireFlows, Resume},
+    view::FlowView,
 };
 
 impl Flow {
-    pub fn start(tx: &mut Tx, id: String, kind: Kind, course: Course, timeout_ms: Option<i64>) -> Result<(), Stop> {
+    pub fn start(tx: &mut Tx, id: String, kind: Kind, course: Course, timeout_ms: Option<i64>) -> Result<Self, Stop> {
         let flow = Self {
             number: FlowNumber(tx.next_number()),
             id,
@@ -41,7 +42,7 @@ impl Flow {
         if !flow.course.locks.is_empty() {
             flow.queue_for_locks(tx)?;
         }
-        flow.advance(tx).map(drop)
+        flow.advance(tx)
     }
 
     pub fn queue_for_locks(&self, tx: &mut Tx) -> Result<(), Stop> {
@@ -149,7 +150,8 @@ impl Flow {
                 locks::release_all(tx, &self.id, &self.course.locks)?;
             }
             for_statements::expect_bookings(tx, self);
-            tx.signal(self.id.clone());
+            let view = to_json(&FlowView::of(tx, self)?);
+            tx.announce(self.id.clone(), view);
         }
         events::tell(tx, self, before);
         Ok(())

@@ -25,7 +25,7 @@ pub enum Status {
 #[schemars(rename = "Flow")]
 pub struct FlowView {
     /// Participants get it as `gid`, and banks as the voucher.
-    id: String,
+    pub id: String,
     kind: Kind,
     /// `pending` until the last confirmation or compensation is done.
     pub status: Status,

@@ -39,8 +39,32 @@ pub fn effects(tx: &mut Tx, entries: &[journal::Entry]) -> Vec<Option<Vec<Effect
     entries.iter().map(of).collect()
 }
 
+pub fn is_open_hold(tx: &mut Tx, number: TransferNumber) -> bool {
+    tx.get::<Transfer>(&number).ok().flatten().is_some_and(|hold| {
+        hold.status == Status::Pending
+            && hold.due_at == hold.details().expires_at
+            && hold.legs.iter().all(|leg| leg.amount == leg.held)
+    })
+}
+
+/// In two halves, since damaged amounts could overflow the database's integers.
+pub fn sum_of_entries(tx: &mut Tx, account: AccountNumber) -> Result<i128, Fault> {
+    const HALF: i64 = 1 << 32;
+    let query = format!(
+        "SELECT CAST(sum(amount / {HALF}) AS BIGINT), CAST(sum(amount % {HALF}) AS BIGINT) FROM entries WHERE account = ?1"
+    );
+    let mut sums = tx.query(&query, params![account])?.remove(0);
+    let mut next = || sums.take::<Option<i64>>("sum").map(|sum| i128::from(sum.unwrap_or(0)));
+    Ok(next()? * i128::from(HALF) + next()?)
+}
+
 /// Takes away what an account has too much of: balance, held and incoming.
-pub fn correct(tx: &mut Tx, id: &String, [balance, held, incoming]: [i64; 3]) -> Result<(), Fault> {
+pub fn correct(
+    tx: &mut Tx,
+    id: &String,
+    [balance, held, incoming]: [i64; 3],
+    entries_are_sound: bool,
+) -> Result<(), Fault> {
     let mut account: Account = tx.require(id)?;
     account.balance = account.balance.wrapping_sub(balance);
     account.held = account.held.wrapping_sub(held);
@@ -50,7 +74,7 @@ pub fn correct(tx: &mut Tx, id: &String, [balance, held, incoming]: [i64; 3]) ->
     let renumber = "UPDATE entries SET balance = sound.balance FROM \
         (SELECT at, position, sum(amount) OVER (ORDER BY at, position) AS balance FROM entries WHERE account = ?1) AS sound \
         WHERE account = ?1 AND entries.at = sound.at AND entries.position = sound.position AND entries.balance <> sound.balance";
-    if balance != 0 {
+    if balance != 0 && entries_are_sound {
         tx.query(renumber, params![account.number])?;
     }
     tx.put(account);

@@ -14,5 +14,10 @@ pub fn search(tx: &mut Tx, text: &String) -> Result<Vec<(&'static str, String)>,
         transfers.extend(Transfer::find(tx, id)?);
     }
     let account = tx.get::<Account>(text)?.map(|account| ("account", account.id));
-    Ok(account.into_iter().chain(transfers.iter().map(|transfer| ("transfer", transfer.id(tx).to_string()))).collect())
+    let owner = tx.find::<Account>(text)?.first().map(|_| ("customer", text.clone()));
+    Ok(owner
+        .into_iter()
+        .chain(account)
+        .chain(transfers.iter().map(|transfer| ("transfer", transfer.id(tx).to_string())))
+        .collect())
 }

@@ -124,7 +124,7 @@ fn check_headers(headers: &BTreeMap<String, String>) -> Result<(), String> {
     }
     for (name, value) in headers {
         let parsed: HeaderName = name.parse().map_err(|_| format!("{name:?} is not a header's name"))?;
-        HeaderValue::from_str(value).map_err(|_| format!("the value of {name:?} has a control character"))?;
+        HeaderValue::from_str(value).map_err(|_| format!("the value of {name:?} must be printable ASCII"))?;
         if RESERVED_HEADERS.split(' ').any(|reserved| parsed == reserved) {
             return Err(format!("Onceward sets {name:?} itself"));
         }

@@ -104,6 +104,8 @@ fn work(out: &mut Exposition, snapshot: &Snapshot) {
     );
 
     let hooks = || webhooks.iter().map(|webhook| (label("webhook", &webhook.name), webhook));
+    let help = "Events that wait behind an earlier one of their customer or flow.";
+    out.family("onceward_webhook_queued", "gauge", help, hooks().map(|(label, it)| (label, it.queued)));
     let help = "Age of the next event that a webhook has not taken up.";
     out.family("onceward_webhook_lag_seconds", "gauge", help, hooks().map(|(label, it)| (label, seconds(it.lag_ms))));
     out.family(

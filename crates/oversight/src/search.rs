@@ -37,7 +37,7 @@ struct Found {
 #[schemars(rename = "SearchHit")]
 struct Hit {
     /// `customer`, `unclaimed_purchase`, `product`, `account`, `transfer`, `flow`, `participant`, `reconciliation`,
-    /// `import`, `statement` or `event`.
+    /// `import`, `statement`, `webhook` or `event`.
     #[serde(rename = "type")]
     kind: &'static str,
     /// For an unclaimed purchase its transaction id, and for an event its sequence.
@@ -61,6 +61,7 @@ async fn search(call: Call) -> Result<Reply, Stop> {
             hits.extend(ledger::search(tx, text)?);
             hits.extend(flows::search(tx, text)?);
             hits.extend(bank_reconciliation::search(tx, text)?);
+            hits.extend(webhooks::views(tx)?.into_iter().filter(|it| it.name == *text).map(|it| ("webhook", it.name)));
             hits.extend(event(tx, text)?);
         }
         Ok(hits.into_iter().map(|(kind, id)| Hit { kind, id }).collect())

@@ -100,7 +100,11 @@ pub fn respond(response: ports::Response) -> Result<Response, ErrorCode> {
 }
 
 pub async fn send(request: ports::Request) -> Result<ports::Response, Unknown> {
-    let failed = |cause: ErrorCode| Unknown(format!("the call failed: {cause}"));
+    let failed = |cause: ErrorCode| Unknown(format!("the call failed: {}", in_words(&cause)));
+    // If the instance blocks on storage right after a call starts, the head leaves alone, and Nagle's algorithm holds
+    // the body back for 40 ms. So whatever else is ready goes first.
+    wit_bindgen::yield_async().await;
+    wit_bindgen::yield_async().await;
     let limit = request.extensions().get().map(|ReplyLimit(bytes)| *bytes);
     let incoming = client::send(outgoing(request).map_err(failed)?).await.map_err(failed)?;
     let mut response = http::Response::new(Vec::new());
@@ -145,6 +149,16 @@ fn write_body(bytes: Vec<u8>) -> (StreamReader<u8>, Trailers) {
         crate::tasks::spawn(write);
     }
     (stream, trailers)
+}
+
+/// `ErrorCode::ConnectionRefused` becomes "connection refused".
+fn in_words(code: &ErrorCode) -> String {
+    let name = code.to_string();
+    let (name, detail) = name.split_at(name.find('(').unwrap_or(name.len()));
+    let letters = name.trim_start_matches("ErrorCode::").chars();
+    let words: String =
+        letters.flat_map(|it| it.is_uppercase().then_some(' ').into_iter().chain(it.to_lowercase())).collect();
+    format!("{words} {}", if matches!(code, ErrorCode::InternalError(_)) { detail } else { "" }).trim().into()
 }
 
 fn internal(cause: impl Display) -> ErrorCode {

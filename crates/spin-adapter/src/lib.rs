@@ -1,5 +1,6 @@
 //! Onceward's ports on Spin. A component is one call of [`component!`].
 
+mod crowd;
 mod host;
 mod http_io;
 mod log;
@@ -27,16 +28,13 @@ thread_local! {
 
 pub async fn handle(
     request: Request,
+    component: &str,
     routes: &[&'static [Route]],
     migrations: &'static [Migration],
 ) -> Result<Response, ErrorCode> {
     let node = NODE.with(|node| node.get_or_init(|| Node::new(Rc::new(host::Spin::default()), migrations)).clone());
-    let running = RUNNING.with(Rc::clone);
-    // Spin sends nothing more to an instance under backpressure, and drops it when it is idle. At any moment but the
-    // entry of a lone request, another may have been accepted already, and that one would never start.
-    if Rc::strong_count(&running) == 2 && node.is_surplus() {
-        wit_bindgen::backpressure_inc();
-    }
+    let _running = RUNNING.with(Rc::clone);
+    crowd::on_entry(&node, component, || RUNNING.with(Rc::strong_count) - 1).await;
     let (parts, mut body) = http_io::receive(request)?;
     let answer = async {
         let response = once::web::serve(&node, routes, parts, async |limit| body.read(limit).await).await;
@@ -61,7 +59,7 @@ macro_rules! component {
             async fn handle(
                 request: $crate::wasip3::http::types::Request,
             ) -> Result<$crate::wasip3::http::types::Response, $crate::wasip3::http::types::ErrorCode> {
-                $crate::handle(request, $routes, $migrations).await
+                $crate::handle(request, env!("CARGO_PKG_NAME"), $routes, $migrations).await
             }
         }
     };

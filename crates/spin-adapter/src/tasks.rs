@@ -7,11 +7,21 @@ use std::{cell::Cell, future::poll_fn, pin::pin};
 
 thread_local! {
     static HAS_SPAWNED: Cell<bool> = const { Cell::new(false) };
+    static LIVE: Cell<usize> = const { Cell::new(0) };
 }
 
 pub fn spawn(work: impl Future<Output = ()> + 'static) {
     HAS_SPAWNED.set(true);
-    wit_bindgen::spawn(starting_its_spawns(work));
+    LIVE.set(LIVE.get() + 1);
+    wit_bindgen::spawn(async {
+        starting_its_spawns(work).await;
+        LIVE.set(LIVE.get() - 1);
+    });
+}
+
+/// The spawned futures that have not ended.
+pub fn count() -> usize {
+    LIVE.get()
 }
 
 /// Every future that may call [`spawn`] runs inside this.

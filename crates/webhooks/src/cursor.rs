@@ -48,15 +48,15 @@ pub fn feed<C: Catalogue>(tx: &mut Tx) -> Result<(), Stop> {
         journal::prefetch(tx, &entries, C::PRESENTERS);
         let delivery = |entry: Entry| {
             let (sequence, trace) = (entry.sequence, entry.trace.clone());
-            // An event that cannot be read gets a queue of its own, and then a dead letter.
-            let about = journal::present(tx, entry, C::PRESENTERS).map_or(sequence.to_string(), |it| queue::about(&it));
-            (Deliver::<C>::new(&endpoint, &about, sequence), trace)
+            // An event that cannot be read joins no queue, and becomes a dead letter.
+            let event = journal::present(tx, entry, C::PRESENTERS);
+            (Deliver::<C>::new(&endpoint, event.iter().flat_map(queue::about), sequence), trace)
         };
         let deliveries: Vec<_> = entries.into_iter().map(delivery).collect();
         deliveries.iter().for_each(|(delivery, _)| queue::prefetch(tx, delivery));
         for (delivery, trace) in deliveries {
             tx.trace = trace;
-            queue::join(tx, &delivery)?;
+            endpoint.queued += i64::from(queue::join(tx, &delivery)?);
         }
         tx.put(endpoint);
     }

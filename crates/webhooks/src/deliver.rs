@@ -31,9 +31,11 @@ pub struct Deliver<C> {
     endpoint: String,
     number: i64,
     pass: i64,
-    /// A digest, since what an event is about may be a person's id.
-    pub(crate) queue: String,
+    /// Digests, since what an event is about may be a person's id. A replay joins the same ones.
+    pub(crate) queues: Vec<String>,
     pub(crate) sequence: i64,
+    /// The event before it was refused and has stepped aside, so waiting would no longer keep the order.
+    pub(crate) follows_refusal: bool,
     /// None if the endpoint has been deleted.
     #[serde(skip)]
     parcel: Option<Parcel>,
@@ -49,15 +51,13 @@ struct Parcel {
 }
 
 impl<C> Deliver<C> {
-    pub(crate) fn new(endpoint: &Endpoint, about: &str, sequence: i64) -> Self {
+    pub(crate) fn new<'a>(endpoint: &Endpoint, about: impl IntoIterator<Item = &'a str>, sequence: i64) -> Self {
         let Endpoint { number, pass, .. } = *endpoint;
-        let digest = Sha256::digest(about);
-        let queue = format!("{number}.{pass}.{:x}", u64::from_be_bytes(std::array::from_fn(|index| digest[index])));
-        Self { endpoint: endpoint.name.clone(), number, pass, queue, sequence, parcel: None, catalogue: PhantomData }
-    }
-
-    pub(crate) fn followed_by(&self, sequence: i64) -> Self {
-        Self { endpoint: self.endpoint.clone(), queue: self.queue.clone(), sequence, parcel: None, ..*self }
+        let queue =
+            |digest: &[u8]| format!("{number}.{:x}", u128::from_be_bytes(std::array::from_fn(|index| digest[index])));
+        let (endpoint, queues) =
+            (endpoint.name.clone(), about.into_iter().map(|it| queue(&Sha256::digest(it))).collect());
+        Self { endpoint, number, pass, queues, sequence, follows_refusal: false, parcel: None, catalogue: PhantomData }
     }
 
     fn endpoint(&self, tx: &mut Tx) -> Result<Option<Endpoint>, Fault> {
@@ -135,9 +135,9 @@ impl<C: Catalogue> Task for Deliver<C> {
 
     fn settle(&self, attempt: &Option<Attempt>, tx: &mut Tx) -> Result<Next, Stop> {
         let Some((attempt, mut endpoint)) = attempt.as_ref().zip(self.endpoint(tx)?) else {
-            return Ok(queue::leave(tx, self).map(|()| Next::Done)?);
+            return Ok(queue::leave(tx, self, false).map(|_| Next::Done)?);
         };
-        let next = match attempt.error.clone() {
+        let next = match attempt.error.as_ref().map(|cause| format!("{}: {cause}", attempt.event_id)) {
             None => Next::Done,
             Some(cause) if attempt.attempt >= endpoint.max_attempts || attempt.kind.is_empty() => {
                 Next::Failed(Setback::Park(cause))
@@ -147,10 +147,13 @@ impl<C: Catalogue> Task for Deliver<C> {
         let takes_others =
             endpoint.last_delivered_at.is_some() && endpoint.last_delivered_at >= endpoint.last_failed_at;
         let is_outage = matches!(attempt.status, None | Some(408 | 429 | 502..=504)) && !takes_others;
-        if !matches!(next, Next::Failed(Setback::Retry(_)))
-            || attempt.attempt >= if is_outage { OUTAGE_PATIENCE } else { PATIENCE }
-        {
-            queue::leave(tx, self)?;
+        let patience = match (is_outage, self.follows_refusal) {
+            (true, _) => OUTAGE_PATIENCE,
+            (false, true) => 1,
+            (false, false) => PATIENCE,
+        };
+        if !matches!(next, Next::Failed(Setback::Retry(_))) || attempt.attempt >= patience {
+            endpoint.queued -= queue::leave(tx, self, attempt.error.is_some() && !is_outage)?;
         }
         attempts::record(tx, &mut endpoint, attempt);
         tx.put(endpoint);

@@ -20,6 +20,7 @@ once::row! {
         position: i64,
         /// Counts replays, whose deliveries are apart from those before.
         pass: i64,
+        queued: i64,
         delivered: i64,
         failed: i64,
         last_delivered_at: Option<Timestamp>,
@@ -40,6 +41,8 @@ pub struct EndpointView {
     position: i64,
     /// How old the next event is, if one is waiting to be taken up.
     pub lag_ms: i64,
+    /// Events that it has taken up, and that wait behind an earlier one of their customer or flow.
+    pub queued: i64,
     /// Attempts that were answered with a 2xx.
     pub delivered: i64,
     /// Attempts that were not.
@@ -74,6 +77,7 @@ impl Endpoint {
             types: Json(types),
             max_attempts,
             position,
+            queued,
             delivered,
             failed,
             last_delivered_at,
@@ -88,6 +92,7 @@ impl Endpoint {
             max_attempts,
             position,
             lag_ms,
+            queued,
             delivered,
             failed,
             last_delivered_at,

@@ -214,6 +214,7 @@ async fn put<C: Catalogue>(call: Call) -> Result<Reply, Stop> {
                 max_attempts,
                 position: tx.last_sequence(),
                 pass: 0,
+                queued: 0,
                 delivered: 0,
                 failed: 0,
                 last_delivered_at: None,
@@ -252,7 +253,7 @@ async fn delete<C: Catalogue>(call: Call) -> Result<Reply, Stop> {
         tx.delete::<Endpoint>(endpoint.name.clone());
         attempts::forget(tx, &endpoint);
         // Each finds the endpoint gone, and ends.
-        make_due::<C>(tx, &endpoint)?;
+        make_due::<C>(tx, &endpoint, i64::MAX)?;
         tx.review_lane::<Deliver<C>>(&endpoint.name);
         Ok(endpoint.view(tx)?)
     })
@@ -300,14 +301,14 @@ async fn replay<C: Catalogue>(call: Call) -> Result<Reply, Stop> {
     .await
 }
 
-fn make_due<C: Catalogue>(tx: &mut Tx, endpoint: &Endpoint) -> Result<Retried, Stop> {
-    let dead = tx.revive::<Deliver<C>>(&format!("{}.", endpoint.number))?;
+fn make_due<C: Catalogue>(tx: &mut Tx, endpoint: &Endpoint, dead_letters: i64) -> Result<Retried, Stop> {
+    let dead = tx.revive::<Deliver<C>>(&format!("{}.", endpoint.number), dead_letters)?;
     Ok(Retried { retried: dead + tx.retry_now::<Deliver<C>>(Some(&endpoint.name))? })
 }
 
 async fn retry<C: Catalogue>(call: Call) -> Result<Reply, Stop> {
     call.no_body()?;
-    change(call, |tx, endpoint| make_due::<C>(tx, &endpoint)).await
+    change(call, |tx, endpoint| make_due::<C>(tx, &endpoint, once::limits::PAGE_MAX.into())).await
 }
 
 async fn get(call: Call) -> Result<Reply, Stop> {

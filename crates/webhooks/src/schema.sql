@@ -6,6 +6,7 @@ CREATE TABLE webhooks (
     max_attempts INTEGER NOT NULL,
     position INTEGER NOT NULL,
     pass INTEGER NOT NULL,
+    queued INTEGER NOT NULL,
     delivered INTEGER NOT NULL,
     failed INTEGER NOT NULL,
     last_delivered_at INTEGER,
@@ -14,8 +15,14 @@ CREATE TABLE webhooks (
 
 CREATE TABLE webhook_queues (
     id TEXT PRIMARY KEY,
-    sequence INTEGER NOT NULL
+    delivery TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE webhook_waiting (
+    delivery TEXT PRIMARY KEY,
+    behind INTEGER NOT NULL,
+    task TEXT NOT NULL
+) STRICT;
 
 CREATE TABLE webhook_attempts (
     slot INTEGER PRIMARY KEY,

@@ -49,6 +49,8 @@ impl Up {
         let variables = [
             ("SPIN_VARIABLE_API_KEY", keys::find_or_make("api_key", &state_dir)?),
             ("SPIN_VARIABLE_ADMIN_KEY", keys::find_or_make("admin_key", &state_dir)?),
+            ("SPIN_VARIABLE_NODE_NAME", format!("{:x}", getrandom::u64()?)),
+            ("SPIN_VARIABLE_NODE_CORES", std::thread::available_parallelism().map_or(1, usize::from).to_string()),
             ("SPIN_VARIABLE_SELF_URL", env::var("SPIN_VARIABLE_SELF_URL").unwrap_or_else(|_| self.own_url())),
         ];
         let project = self.project()?;

@@ -15,8 +15,7 @@ const PROGRAM: &str = "/usr/bin/redis-server";
 
 pub struct Redis {
     address: SocketAddr,
-    /// Taking it kills the server.
-    pub daemon: Option<Daemon>,
+    daemon: Option<Daemon>,
     folder: TempDir,
 }
 

@@ -99,7 +99,10 @@ async fn receive(State(shared): State<Arc<Mutex<Shared>>>, uri: Uri, headers: He
         reception
     };
     match reception {
-        Reception::Accept { after_ms } => tokio::time::sleep(Duration::from_millis(after_ms)).await.into_response(),
+        Reception::Accept { after_ms } => {
+            tokio::time::sleep(Duration::from_millis(after_ms)).await;
+            StatusCode::OK.into_response()
+        }
         Reception::Status(status) => StatusCode::from_u16(status).unwrap_or_default().into_response(),
         Reception::Hang => std::future::pending().await,
         Reception::Redirect => Redirect::temporary("/elsewhere").into_response(),

@@ -1,5 +1,7 @@
 //! Starting, reading and cancelling transactions, bank transfers and orders.
 
+use std::{cell::Cell, rc::Rc};
+
 use once::{
     Command, Id, Problem, Stop, Tx, Wait,
     keys::{Key, Keyed},
@@ -12,11 +14,12 @@ use crate::{
     flow::Flow,
     kinds::{Draft, Recipe, bank_transfer::NewBankTransfer, order::NewOrder, transaction::NewTransaction},
     timers::ExpireFlows,
-    view::FlowView,
+    view::{FlowView, Status},
 };
 
-/// The instance that holds the reply is usually the one that ends the flow, and it says so at once.
-const POLL_MS: i64 = 50;
+/// The instance that starts a flow is usually the one that ends it, and it says so at once.
+const LISTEN_MS: i64 = 100;
+const POLL_MS: i64 = 25;
 
 pub const ROUTES: &[Route] = &[
     Route::post(
@@ -111,7 +114,8 @@ pub(super) fn cancels(doc: &mut Operation) {
     answers(doc).refusals(404, &["not_found"]).refusals(409, &["already_decided", "in_doubt"]);
 }
 
-struct Start<R>(Key, R);
+/// The last field is where it leaves the flow as it first stood, which saves reading it back.
+struct Start<R>(Key, R, Rc<Cell<Option<FlowView>>>);
 
 impl<R: Recipe> Command for Start<R> {
     type Output = Reply;
@@ -125,7 +129,8 @@ impl<R: Recipe> Command for Start<R> {
         // 34 letters and digits, which fit a bank's end-to-end id and survive its statements.
         let id = format!("ow{:032x}", self.0.digest(tx));
         let Draft { kind, course, timeout_ms } = self.1.draft(tx, &id)?;
-        Flow::start(tx, id.clone(), kind, course, timeout_ms)?;
+        let flow = Flow::start(tx, id.clone(), kind, course, timeout_ms)?;
+        self.2.set(Some(FlowView::of(tx, &flow)?));
         Ok(accepted(&id))
     }
 }
@@ -138,7 +143,17 @@ pub(super) fn accepted(id: &str) -> Reply {
 async fn start(call: &Call, recipe: impl Recipe) -> Result<Reply, Stop> {
     let key = call.key()?.ok_or_else(Key::missing)?;
     call.node.run_tasks(&[STEP_TASKS]);
-    show(call, call.node.commit(Keyed(key.clone(), Start(key, recipe))).await?).await
+    let first_view = Rc::<Cell<_>>::default();
+    let reply = call.node.commit(Keyed(key.clone(), Start(key, recipe, first_view.clone()))).await?;
+    match first_view.take().filter(|_| reply.status == 202 && !reply.replayed) {
+        Some(view) if view.status != Status::Pending => Ok(Reply::json(200, &view)),
+        Some(view) if call.wait_ms() == 0 => Ok(Reply::json(202, &view)),
+        Some(view) => match call.node.listen(&view.id, LISTEN_MS).await.flatten() {
+            Some(ended) => Ok(Reply::text(200, "application/json", ended)),
+            None => show(call, reply).await,
+        },
+        None => show(call, reply).await,
+    }
 }
 
 pub(super) async fn show(call: &Call, reply: Reply) -> Result<Reply, Stop> {

@@ -6,8 +6,8 @@ use crate::outbox::Touch;
 pub struct Aftermath {
     /// The changes to tasks, in order.
     pub touches: Vec<Touch>,
-    /// The topics whose waiters should look again.
-    pub signals: Vec<String>,
+    /// The topics whose waiters should look again, each with what they would find if that is known.
+    pub signals: Vec<(String, Option<String>)>,
     pub counts: Vec<(String, i64)>,
 }
 

@@ -166,7 +166,7 @@ fn commit(node: &Rc<Node>, group: Vec<Member>) -> Vec<Member> {
         Err(fault) => Err(fault),
         Ok((leased, aftermath)) => {
             worker.run(node, leased);
-            aftermath.signals.iter().for_each(|topic| node.tell_waiters(topic));
+            aftermath.signals.into_iter().for_each(|(topic, news)| node.tell_waiters(&topic, news));
             aftermath.counts.into_iter().for_each(|(series, by)| node.count(series, by));
             Ok(())
         }

@@ -8,7 +8,7 @@ use std::cell::Cell;
 
 use crate::{Node, Timestamp};
 
-const GATHER_MS: i64 = 2;
+const GATHER_MS: i64 = 1;
 /// An older commit says nothing about the load now.
 const RECENT_MS: i64 = 250;
 const MANY_RIVALS: i64 = 4;
@@ -26,15 +26,21 @@ struct LastCommit {
     rivals: i64,
 }
 
+impl LastCommit {
+    fn was_busy(self) -> bool {
+        self.size > 1 || self.rivals > 0
+    }
+}
+
 impl Traffic {
     pub fn note(&self, at: Timestamp, number: i64, size: usize) {
         let rivals = self.recent(at).map_or(0, |last| number - last.number - 1);
         self.0.set(Some(LastCommit { at, number, size, rivals }));
     }
 
-    /// None for a lone caller, who never waits for company.
+    /// None for a lone caller, who waits for company only on a new instance, which may be one of a burst.
     pub fn gather_ms(&self, now: Timestamp) -> Option<i64> {
-        self.recent(now).filter(|last| last.size > 1 || last.rivals > 0).map(|_| GATHER_MS)
+        (self.0.get().is_none() || self.recent(now).is_some_and(LastCommit::was_busy)).then_some(GATHER_MS)
     }
 
     fn recent(&self, now: Timestamp) -> Option<LastCommit> {
@@ -43,6 +49,11 @@ impl Traffic {
 }
 
 impl Node {
+    /// Whether this instance's last commit had company or rivals.
+    pub fn is_busy(&self) -> bool {
+        self.state::<Traffic>().0.get().is_some_and(LastCommit::was_busy)
+    }
+
     /// Whether the node would be quicker without this instance.
     pub fn is_surplus(&self) -> bool {
         self.state::<Traffic>().0.get().is_some_and(|last| last.rivals >= MANY_RIVALS && last.size < SMALL_GROUP)
@@ -54,10 +65,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_lone_caller_never_waits_and_a_crowd_does_until_it_is_gone() {
+    fn a_lone_caller_waits_only_once_and_a_crowd_does_until_it_is_gone() {
         let (traffic, at) = (Traffic::default(), Timestamp::from_ms);
         for number in 0..5 {
-            assert_eq!(traffic.gather_ms(at(number)), None);
+            assert_eq!(traffic.gather_ms(at(number)), (number == 0).then_some(GATHER_MS));
             traffic.note(at(number), number, 1);
         }
         traffic.note(at(5), 5, 8);

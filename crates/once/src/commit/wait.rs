@@ -2,7 +2,10 @@
 
 use std::{cell::RefCell, collections::BTreeMap};
 
-use futures::{channel::oneshot, future::select};
+use futures::{
+    channel::oneshot,
+    future::{Either, select},
+};
 
 use super::tokens;
 use crate::{
@@ -25,11 +28,16 @@ pub struct Wait<'a> {
 }
 
 #[derive(Default)]
-struct Listeners(RefCell<BTreeMap<String, Vec<oneshot::Sender<()>>>>);
+struct Listeners(RefCell<BTreeMap<String, Vec<oneshot::Sender<Option<String>>>>>);
 
 impl Tx<'_> {
     pub fn signal(&mut self, topic: String) {
-        self.aftermath.signals.push(topic);
+        self.aftermath.signals.push((topic, None));
+    }
+
+    /// Like [`Self::signal`], and saves whoever [listens](Node::listen) a read.
+    pub fn announce(&mut self, topic: String, news: String) {
+        self.aftermath.signals.push((topic, Some(news)));
     }
 }
 
@@ -41,12 +49,13 @@ impl Node {
         read: impl Fn(&mut Tx) -> Result<T, Stop>,
         is_final: impl Fn(&T) -> bool,
     ) -> Result<T, Stop> {
-        let (began, listeners) = (self.host.now(), self.state::<Listeners>());
+        let began = self.host.now();
         let (waiters, mut counted) = (tokens::counter_name("waiters", began, WAIT_MS), false);
-        let mut reads = 0;
+        let (mut reads, mut slept_ms) = (0, 0);
         let value = loop {
             let value = self.read(&read).await;
-            let waited_ms = self.host.now().ms_since(began);
+            // The clock may have stepped back.
+            let waited_ms = self.host.now().ms_since(began).max(slept_ms);
             if value.as_ref().map_or(true, &is_final) || waited_ms >= wait.limit_ms {
                 break value;
             }
@@ -58,14 +67,10 @@ impl Node {
                     break value;
                 }
             }
-            let (listener, heard) = oneshot::channel();
-            listeners.0.borrow_mut().entry(wait.topic.into()).or_default().push(listener);
             let pause_ms = poll_pause_ms(waited_ms).max(wait.pause_ms).min(wait.limit_ms - waited_ms);
-            drop(select(heard, self.host.sleep(pause_ms)).await);
-            listeners.0.borrow_mut().retain(|_, listening| {
-                listening.retain(|listener| !listener.is_canceled());
-                !listening.is_empty()
-            });
+            if self.listen(wait.topic, pause_ms).await.is_none() {
+                slept_ms += pause_ms;
+            }
         };
         if counted {
             self.host.tokens().increment(&waiters, -1);
@@ -73,8 +78,24 @@ impl Node {
         value
     }
 
-    pub(super) fn tell_waiters(&self, topic: &str) {
-        // Dropping a sender wakes its receiver.
-        self.state::<Listeners>().0.borrow_mut().remove(topic);
+    /// Waits for this instance to commit a signal, and gives any news that came with it.
+    pub async fn listen(&self, topic: &str, limit_ms: i64) -> Option<Option<String>> {
+        let ((listener, heard), listeners) = (oneshot::channel(), self.state::<Listeners>());
+        listeners.0.borrow_mut().entry(topic.into()).or_default().push(listener);
+        if let Either::Left((news, _)) = select(heard, self.host.sleep(limit_ms)).await {
+            return news.ok();
+        }
+        listeners.0.borrow_mut().retain(|_, listening| {
+            listening.retain(|listener| !listener.is_canceled());
+            !listening.is_empty()
+        });
+        None
+    }
+
+    pub(super) fn tell_waiters(&self, topic: &str, news: Option<String>) {
+        for listener in self.state::<Listeners>().0.borrow_mut().remove(topic).into_iter().flatten() {
+            // One that has gone needs no news.
+            let _ = listener.send(news.clone());
+        }
     }
 }

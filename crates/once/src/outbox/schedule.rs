@@ -69,12 +69,11 @@ impl Tx<'_> {
         Ok(rows.len())
     }
 
-    /// Gives a fresh set of attempts to the dead letters whose names start so. Returns how many, up to a page's worth.
-    pub fn revive<T: Task>(&mut self, name_prefix: &str) -> Result<usize, Fault> {
+    /// Gives a fresh set of attempts to the dead letters whose names start so. Returns how many.
+    pub fn revive<T: Task>(&mut self, name_prefix: &str, limit: i64) -> Result<usize, Fault> {
         let first = format!("{}:{name_prefix}", T::KIND);
         let dead = "WHERE due_at IS NULL AND id >= ?1 AND id < ?2 ORDER BY id LIMIT ?3";
-        let rows =
-            self.select::<TaskRow>(dead, params![first, format!("{first}{}", char::MAX), i64::from(PAGE_MAX)])?;
+        let rows = self.select::<TaskRow>(dead, params![first, format!("{first}{}", char::MAX), limit])?;
         rows.iter().try_for_each(|row| self.hasten(&row.id, self.now()).map(drop))?;
         Ok(rows.len())
     }

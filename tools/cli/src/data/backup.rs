@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use rusqlite::OpenFlags;
 use sha2::{Digest, Sha256};
 
-use super::{Deployment, MAIN_FILE, connection::Place, copy::copy};
+use super::{Deployment, MAIN_FILE, MOVED_FILE, Store, connection::Place, copy::copy};
 
 /// In the form that `sha256sum --check` reads.
 pub const SUMS_FILE: &str = "SHA256SUMS";
@@ -24,26 +24,22 @@ pub struct Backup {
 
 impl Backup {
     pub fn run(self) -> anyhow::Result<()> {
+        self.deployment.check()?;
         let file = path::absolute(&self.file)?;
         ensure!(!file.exists(), "{} is there already; choose another name", file.display());
         let folder = file.parent().context("the backup needs a file's name")?;
         let scratch = tempfile::tempdir_in(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
         let (mut archive, mut sums) = (tar::Builder::new(tempfile::NamedTempFile::new_in(folder)?), String::new());
         for store in self.deployment.stores() {
-            let (live, taken) = (self.deployment.state_dir.join(store.file), scratch.path().join(store.file));
-            match store.url {
-                Some(url) => copy(&Place::Url(url.into()), &Place::file(&taken), store.migrations)?,
-                None if live.exists() => {
-                    snapshot(&live, &taken).with_context(|| format!("cannot read {}", live.display()))?
-                }
-                None => {
-                    ensure!(
-                        store.file != MAIN_FILE,
-                        "there is no database in {}; set STATE_DIR",
-                        self.deployment.state_dir.display()
-                    );
+            let taken = scratch.path().join(store.file);
+            match self.take(&store, &taken) {
+                // The books are worth more than the proof of them, which a restored app makes afresh.
+                Err(cause) if store.file != MAIN_FILE => {
+                    eprintln!("Warning: this backup has no audit ledger: {cause:#}");
+                    let _ = std::fs::remove_file(&taken);
                     Place::file(&taken).migrate(store.migrations)?;
                 }
+                outcome => outcome?,
             }
             sums += &sum_line(&taken, store.file)?;
             archive.append_path_with_name(&taken, store.file)?;
@@ -59,6 +55,17 @@ impl Backup {
             file.display()
         );
         Ok(())
+    }
+
+    fn take(&self, store: &Store, taken: &Path) -> anyhow::Result<()> {
+        if let Some(url) = store.url {
+            return copy(&Place::Url(url.into()), &Place::file(taken), store.migrations);
+        }
+        let live = self.deployment.state_dir.join(store.file);
+        let is_stale = store.file == MAIN_FILE && live.with_file_name(MOVED_FILE).exists();
+        ensure!(!is_stale, "this deployment was moved to PostgreSQL; set SPIN_VARIABLE_DATABASE_URL");
+        ensure!(live.exists(), "there is no {}; set STATE_DIR", live.display());
+        snapshot(&live, taken).with_context(|| format!("cannot read {}", live.display()))
     }
 }
 

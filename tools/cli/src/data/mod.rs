@@ -52,8 +52,15 @@ impl Deployment {
         ]
     }
 
+    fn check(&self) -> anyhow::Result<()> {
+        let [audit, main] = self.stores();
+        anyhow::ensure!(main.url.is_none() || main.url != audit.url, "the audit ledger needs a database of its own");
+        Ok(())
+    }
+
     /// Keeps the app from running until the file is dropped.
     fn take_over(&self) -> anyhow::Result<File> {
+        self.check()?;
         let lock = lock_file(&self.state_dir)?;
         lock.try_lock()
             .ok()

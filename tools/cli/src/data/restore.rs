@@ -34,12 +34,16 @@ impl Restore {
     pub fn run(self) -> anyhow::Result<()> {
         let (_lock, state_dir, stores) =
             (self.deployment.take_over()?, &self.deployment.state_dir, self.deployment.stores());
-        for store in stores.iter().filter(|_| !self.replace) {
+        // This also shows that each server can be reached, before either is changed.
+        for store in &stores {
             let is_taken = match store.url {
                 Some(url) => has_data(&Place::Url(url.into()), store.migrations)?,
                 None => state_dir.join(store.file).exists(),
             };
-            ensure!(!is_taken, "there is data here already, and nothing was changed; give --replace to replace it");
+            ensure!(
+                self.replace || !is_taken,
+                "there is data here already, and nothing was changed; give --replace to replace it"
+            );
         }
         let scratch = tempfile::tempdir_in(state_dir)?;
         self.unpack(scratch.path()).with_context(|| format!("{} is not a whole backup", self.file.display()))?;
@@ -48,7 +52,8 @@ impl Restore {
         let restored = begun.map_err(|stop| anyhow::anyhow!(Problem::from(stop).detail))?;
 
         let aside = state_dir.join(format!("replaced-{}", main.now().ms()));
-        for store in stores {
+        // The main database goes first: if that fails, its audit ledger is still its own.
+        for store in stores.into_iter().rev() {
             let unpacked = scratch.path().join(store.file);
             Place::file(&unpacked).migrate(store.migrations)?;
             match store.url {

@@ -14,15 +14,15 @@ export const deadLetterCount = (overview) => overview.outbox.reduce((sum, lane) 
 /**
  * The gravest come first.
  * @param {Api.Overview} overview
- * @param {import("./page-audit.js").Verification | null | undefined} verification
  * @param {Api.Run | undefined} reconciliation The last that finished.
  */
-export function concerns(overview, verification, reconciliation) {
+export function concerns(overview, reconciliation) {
   /** @type {Concern[]} */
   const found = [];
   /** @type {(tone: Tone, text: string, page: string, query?: Query) => void} */
   const add = (tone, text, page, query) => void found.push({ tone, text, href: href(page, query) });
   const { checklist, stuck_flows: stuck, open_bank_differences: differences } = overview;
+  const { last_verification: verification, error: auditError } = overview.audit;
   const deadLetters = deadLetterCount(overview);
   const missing = checklist.filter((item) => !item.done);
 
@@ -37,6 +37,7 @@ export function concerns(overview, verification, reconciliation) {
     add("warn", `${counted(reconciliation.unrepaired, "difference")} with Apple left unrepaired`, "apple-run", {
       id: reconciliation.id,
     });
+  if (auditError) add("warn", "The audit ledger cannot be read", "audit");
   if (differences) add("warn", counted(differences, "open bank difference"), "banks");
   for (const webhook of overview.webhooks) {
     const warn = (/** @type {string} */ state) =>

@@ -7,24 +7,7 @@ import { go } from "./router.js";
 import { table } from "./table.js";
 import { callout, card, code, facts, figures, note, progress, time } from "./widgets.js";
 
-/**
- * @typedef {{ kind: string, detail: string, account: string | null, sequence: number | null }} Finding
- * @typedef {object} Verification
- * @property {string} id
- * @property {"running" | "done"} status
- * @property {boolean | null} ok
- * @property {string} started_at
- * @property {string | null} finished_at
- * @property {number} checked
- * @property {Finding[]} problems
- * @typedef {object} Audit
- * @property {{ sequence: number, hash: string }} head
- * @property {number} lag_ms
- * @property {number} lag_events
- * @property {Verification | null} last_verification
- */
-
-/** @type {Column<Finding>[]} */
+/** @type {Column<Api.AuditProblem>[]} */
 const COLUMNS = [
   ["Kind", (it) => words(it.kind)],
   ["Detail", (it) => it.detail],
@@ -33,7 +16,7 @@ const COLUMNS = [
 ];
 
 async function verify() {
-  /** @type {Verification} */
+  /** @type {Api.AuditRun} */
   const { id } = await post("admin/audit/verify", {}, { waitSeconds: 30 });
   return () => go("audit", { id });
 }
@@ -41,9 +24,9 @@ async function verify() {
 /** @type {Render} */
 export async function auditPage(params) {
   const id = params.get("id");
-  /** @type {Audit} */
+  /** @type {Api.AuditStatus} */
   const audit = await get("admin/audit");
-  /** @type {Verification | null} */
+  /** @type {Api.AuditRun | null} */
   const report = id ? await get(path`admin/audit/verifications/${id}`) : audit.last_verification;
   return {
     title: "Audit",
@@ -51,18 +34,17 @@ export async function auditPage(params) {
     actions: actionButton("Verify now", verify, "primary"),
     pollMs: report?.status === "running" && REPORT_POLL_MS,
     body: [
-      figures({
-        "Sealed up to event": number(audit.head.sequence),
-        "Events not yet sealed": number(audit.lag_events),
-        Lag: duration(audit.lag_ms),
-      }),
-      card("Hash at the head", code(audit.head.hash)),
+      audit.error && callout("warn", `The audit ledger cannot be read: ${audit.error}`),
+      audit.head && [
+        figures({ "Events sealed": number(audit.head.events ?? 0), Lag: duration(audit.lag_ms ?? 0) }),
+        card(`Hash at event ${audit.head.sequence}`, code(audit.head.hash)),
+      ],
       card("Verification", report ? verification(report) : note("None has run yet.")),
     ],
   };
 }
 
-/** @param {Verification} report */
+/** @param {Api.AuditRun} report */
 function verification({ status, ok, problems, ...report }) {
   return [
     status === "running"

@@ -1,12 +1,12 @@
-import { find, get } from "./api.js";
+import { get } from "./api.js";
 import { concerns, deadLetterCount } from "./attention.js";
 import { barChart } from "./chart.js";
 import { html } from "./dom.js";
 import { EVENT_COLUMNS, eventsUpTo } from "./event-list.js";
-import { messageOf, number } from "./format.js";
+import { number } from "./format.js";
 import { href } from "./links.js";
 import { table } from "./table.js";
-import { badge, callout, card, figures, items, tabs } from "./widgets.js";
+import { badge, card, figures, items, tabs } from "./widgets.js";
 
 const LATEST_EVENTS = 5;
 const MARKS = { bad: "Act", warn: "Check", plain: "To do", good: "Clear" };
@@ -14,16 +14,13 @@ const MARKS = { bad: "Act", warn: "Check", plain: "To do", good: "Clear" };
 /** @type {Render} */
 export async function overviewPage(params) {
   const span = params.get("span") ?? "hour";
-  /** @type {[Api.Overview, Api.RunPage, import("./page-audit.js").Audit | Error | null]} */
-  const [overview, runs, audit] = await Promise.all([
+  /** @type {[Api.Overview, Api.RunPage]} */
+  const [overview, runs] = await Promise.all([
     get("admin/overview", { span }),
     get("admin/reconciliations", { limit: 2 }),
-    find("admin/audit").catch((error) => error),
   ]);
-  const verification = audit instanceof Error ? null : audit?.last_verification;
   const found = concerns(
     overview,
-    verification,
     runs.data.find((run) => run.finished_at),
   );
   const latest = await eventsUpTo(overview.last_sequence, LATEST_EVENTS);
@@ -35,16 +32,16 @@ export async function overviewPage(params) {
       html(
         "div",
         { class: "columns" },
-        card("Needs attention", [
+        card(
+          "Needs attention",
           items(
             found.length
               ? found.map((it) => [badge(it.tone, MARKS[it.tone]), html("a", { href: it.href }, it.text)])
               : [[badge("good", MARKS.good), "Nothing needs attention."]],
           ),
-          audit instanceof Error && callout("warn", `The audit could not be read. ${messageOf(audit)}`),
-        ]),
+        ),
         figures({
-          "Events in all": number(overview.last_sequence),
+          "Events in all": number(Object.values(overview.events).reduce((sum, count) => sum + count, 0)),
           "Flows under way": number(overview.pending_flows + overview.stuck_flows),
           "Dead letters": number(deadLetterCount(overview)),
         }),

@@ -1,6 +1,12 @@
 import assert from "node:assert/strict";
 import { app, scenario } from "./operator.js";
 
+async function replaceAudit({ page }, audit) {
+  const overview = await app.get("admin/overview");
+  await page.route("**/v1/admin/audit", (route) => route.fulfill({ json: audit }));
+  await page.route("**/v1/admin/overview*", (route) => route.fulfill({ json: { ...overview, audit } }));
+}
+
 export function auditTests() {
   scenario("the app's own books verify", async (operator) => {
     await operator.open("audit");
@@ -10,7 +16,10 @@ export function auditTests() {
     await operator.page.waitForURL((url) => url.hash.includes(id));
     await operator.drawn();
     await operator.sees("No problem was found.");
-    assert.equal((await app.get("admin/audit")).last_verification.ok, true);
+    const { head, last_verification } = await app.get("admin/audit");
+    assert.equal(last_verification.ok, true);
+    assert.doesNotMatch(await operator.main.innerText(), /NaN|undefined/);
+    assert.ok(head.events > 0);
   });
 
   // No route can damage the books, so these replies are stand-ins.
@@ -24,9 +33,9 @@ export function auditTests() {
       checked: 1,
       problems: [],
     };
-    const problem = { kind: "balance_differs", detail: "The entries add up to 7.", account: "shop", sequence: 3 };
-    const audit = { head: { sequence: 9, hash: "ab12" }, lag_ms: 0, lag_events: 0, last_verification: null };
-    await operator.page.route("**/v1/admin/audit", (route) => route.fulfill({ json: audit }));
+    const problem = { kind: "balance_wrong", detail: "The entries add up to 7.", account: "shop", sequence: 3 };
+    const audit = { ...(await app.get("admin/audit")), last_verification: null };
+    await replaceAudit(operator, audit);
     await operator.page.route("**/audit/verify", (route) => route.fulfill({ status: 202, json: running }));
     await operator.page.route("**/verifications/slow", (route) =>
       route.fulfill({ json: audit.last_verification ?? running }),
@@ -42,12 +51,11 @@ export function auditTests() {
     await operator.seesTitle("shop");
   });
 
-  scenario("the overview does without the audit route", async (operator) => {
-    await operator.page.route("**/v1/admin/audit", (route) =>
-      route.fulfill({ status: 404, json: { detail: "None." } }),
-    );
+  scenario("an audit ledger that is away needs attention", async (operator) => {
+    const error = "the database is away";
+    await replaceAudit(operator, { head: null, lag_ms: null, snapshots: [], error, last_verification: null });
     await operator.open("overview");
-    assert.equal(await operator.main.getByRole("figure").count(), 3);
-    assert.equal(await operator.main.locator(".callout").count(), 0);
+    await operator.follow("The audit ledger cannot be read");
+    await operator.sees(error);
   });
 }

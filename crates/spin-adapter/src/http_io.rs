@@ -1,7 +1,8 @@
 //! Between WASI's streaming HTTP and whole messages.
 
-use std::{fmt::Display, pin::pin};
+use std::{fmt::Display, future::poll_fn, pin::pin, rc::Rc, task::Poll};
 
+use futures::{future::maybe_done, lock::Mutex};
 use http::{HeaderMap, request::Parts};
 use once::{
     limits::OUTSIDE_REPLY_BYTES,
@@ -15,7 +16,7 @@ use wasip3::{
     },
     wit_future, wit_stream,
 };
-use wit_bindgen::{FutureReader, StreamReader, StreamResult};
+use wit_bindgen::{FutureReader, StreamReader, StreamResult, yield_async};
 
 const CHUNK_BYTES: usize = 16 << 10;
 /// A client that is still sending would see a reset connection and not our refusal, so this much is read and dropped.
@@ -101,12 +102,8 @@ pub fn respond(response: ports::Response) -> Result<Response, ErrorCode> {
 
 pub async fn send(request: ports::Request) -> Result<ports::Response, Unknown> {
     let failed = |cause: ErrorCode| Unknown(format!("the call failed: {}", in_words(&cause)));
-    // If the instance blocks on storage right after a call starts, the head leaves alone, and Nagle's algorithm holds
-    // the body back for 40 ms. So whatever else is ready goes first.
-    wit_bindgen::yield_async().await;
-    wit_bindgen::yield_async().await;
     let limit = request.extensions().get().map(|ReplyLimit(bytes)| *bytes);
-    let incoming = client::send(outgoing(request).map_err(failed)?).await.map_err(failed)?;
+    let incoming = one_at_a_time(client::send(outgoing(request).map_err(failed)?)).await.map_err(failed)?;
     let mut response = http::Response::new(Vec::new());
     *response.status_mut() = incoming.get_status_code().try_into().map_err(internal).map_err(failed)?;
     *response.headers_mut() = incoming.get_headers().try_into().map_err(failed)?;
@@ -121,6 +118,24 @@ pub async fn send(request: ports::Request) -> Result<ports::Response, Unknown> {
         response.extensions_mut().insert(CutOff);
     }
     Ok(response)
+}
+
+/// Spin takes a call's body only once the instance has handed control back. If the instance first starts another call or
+/// blocks on storage, the head leaves alone, and Nagle's algorithm holds the body back for 40 ms.
+async fn one_at_a_time<T>(call: impl Future<Output = T>) -> T {
+    thread_local! {
+        static TURN: Rc<Mutex<()>> = Rc::new(Mutex::new(()));
+    }
+    let (turn, mut call) = (TURN.with(Rc::clone), pin!(maybe_done(call)));
+    let guard = turn.lock().await;
+    // Twice, so that what a commit does after its own yield goes first too.
+    yield_async().await;
+    yield_async().await;
+    poll_fn(|context| Poll::Ready(call.as_mut().poll(context).is_ready())).await;
+    yield_async().await;
+    drop(guard);
+    call.as_mut().await;
+    call.take_output().expect("it has ended")
 }
 
 fn outgoing(request: ports::Request) -> Result<Request, ErrorCode> {

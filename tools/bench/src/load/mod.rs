@@ -62,7 +62,7 @@ impl Load {
             count = self.connections.max((per_second / 2.0) as usize);
         }
         let limit = Duration::from_secs(options.seconds);
-        let round = self.round(work, self.connections + (per_second * 1.2 * limit.as_secs_f64()) as usize, limit)?;
+        let round = self.round(work, self.connections + (per_second * 2.0 * limit.as_secs_f64()) as usize, limit)?;
         if round.elapsed < limit.mul_f64(0.8) {
             report::note(format!("a load outran its warm-up and used up its requests in {:.1?}", round.elapsed));
         }

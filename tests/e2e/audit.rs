@@ -170,6 +170,19 @@ fn verifying_beside_live_traffic_finds_nothing_and_a_rebuild_passes_over_a_damag
 }
 
 #[test]
+fn only_the_three_newest_snapshots_are_kept() {
+    let world = books(World::bare(&[]));
+    let take = |_| {
+        pay(&world, "mint", "ben", 1);
+        order(&world, "snapshots", json!({}))["sequence"].take()
+    };
+    let taken = [0; 5].map(take);
+    assert_eq!(expect(world.admin.get("/v1/admin/audit"), 200)["snapshots"], json!([taken[4], taken[3], taken[2]]));
+    let parts = "SELECT count(DISTINCT sequence) FROM snapshot_parts";
+    assert_eq!(world.open_sqlite("audit.db").query_row(parts, [], |row| row.get(0)), Ok(3));
+}
+
+#[test]
 fn the_main_ledger_goes_on_while_the_audit_ledger_is_away_and_it_catches_up_and_verifies_daily() {
     let world = books(World::bare(&[]));
     let status = || expect(world.admin.get("/v1/admin/audit"), 200);

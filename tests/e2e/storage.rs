@@ -9,9 +9,10 @@ use std::{
 };
 
 use harness::{Server, at_once, free_address};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
+    audit,
     database::{self, POSTGRES},
     transfers::pay,
     world::{World, edited, expect, refused},
@@ -179,4 +180,30 @@ fn a_database_url_that_leads_nowhere_is_named_and_its_password_is_not() {
         let detail = refused(world.app.get("/healthz"), 503, "storage_unavailable");
         assert!(detail.contains("database_url") && !(detail + &world.server.log()).contains("hush-hush"));
     }
+}
+
+#[test]
+fn a_database_from_before_flows_and_the_audit_opens_whole() {
+    let mut world = audit::books(World::bare(&[]));
+    let send = |world: &World| world.app.key("old").post("/v1/transfers", &pay("ann", "ben", 5)).unwrap();
+    let (reply, events) = (send(&world).text, world.events("transfer."));
+    world.server.kill().unwrap();
+    let later_tables = "locks participants flows flow_parties bank_moves statements statement_parts bank_bookings \
+        bank_coverage bank_differences statement_differences webhooks webhook_queues webhook_waiting webhook_attempts \
+        tally activity audit_runs archive_cursors";
+    let drops: String = later_tables.split(' ').map(|table| format!("DROP TABLE {table}; ")).collect();
+    world.execute(&format!(
+        "{drops} ALTER TABLE tasks DROP COLUMN trace; ALTER TABLE journal DROP COLUMN trace; UPDATE head SET version = 3"
+    ));
+    for file in ["audit.db", "audit.db-wal", "audit.db-shm"].map(|name| world.server.state_dir().join(name)) {
+        file.exists().then(|| fs::remove_file(file).unwrap());
+    }
+    world.restart();
+
+    let again = send(&world);
+    assert_eq!((again.replayed(), again.text), (true, reply));
+    let facts = |events: Vec<Value>| events.iter().map(|it| json!([it["id"], it["data"]])).collect::<Vec<_>>();
+    assert_eq!(facts(world.events("transfer.")), facts(events));
+    audit::pay(&world, "ann", "ben", 1);
+    assert_eq!((world.balance("ben"), audit::problems(&world)), (6, vec![]));
 }

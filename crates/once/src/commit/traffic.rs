@@ -13,6 +13,10 @@ const GATHER_MS: i64 = 1;
 const RECENT_MS: i64 = 250;
 const MANY_RIVALS: i64 = 4;
 const SMALL_GROUP: usize = 4;
+/// A lone caller who is passed between instances looks like rivals. So after this many commits with no company, an
+/// instance waits for it only now and then.
+const PATIENCE: u32 = 4;
+const RETRY_EVERY: u32 = 16;
 
 #[derive(Default)]
 pub struct Traffic(Cell<Option<LastCommit>>);
@@ -24,23 +28,30 @@ struct LastCommit {
     size: usize,
     /// How many commits others made between our last two.
     rivals: i64,
+    /// How many in a row had one member.
+    lonely: u32,
 }
 
 impl LastCommit {
     fn was_busy(self) -> bool {
         self.size > 1 || self.rivals > 0
     }
+
+    fn promises_company(self) -> bool {
+        self.was_busy() && (self.lonely < PATIENCE || self.lonely.is_multiple_of(RETRY_EVERY))
+    }
 }
 
 impl Traffic {
     pub fn note(&self, at: Timestamp, number: i64, size: usize) {
         let rivals = self.recent(at).map_or(0, |last| number - last.number - 1);
-        self.0.set(Some(LastCommit { at, number, size, rivals }));
+        let lonely = if size > 1 { 0 } else { self.recent(at).map_or(0, |last| last.lonely).wrapping_add(1) };
+        self.0.set(Some(LastCommit { at, number, size, rivals, lonely }));
     }
 
     /// None for a lone caller, who waits for company only on a new instance, which may be one of a burst.
     pub fn gather_ms(&self, now: Timestamp) -> Option<i64> {
-        (self.0.get().is_none() || self.recent(now).is_some_and(LastCommit::was_busy)).then_some(GATHER_MS)
+        (self.0.get().is_none() || self.recent(now).is_some_and(LastCommit::promises_company)).then_some(GATHER_MS)
     }
 
     fn recent(&self, now: Timestamp) -> Option<LastCommit> {
@@ -73,5 +84,16 @@ mod tests {
         }
         traffic.note(at(5), 5, 8);
         assert_eq!([6, 5 + RECENT_MS].map(|ms| traffic.gather_ms(at(ms))), [Some(GATHER_MS), None]);
+    }
+
+    #[test]
+    fn a_lone_caller_who_is_passed_between_two_instances_seldom_waits() {
+        let (traffic, at) = (Traffic::default(), Timestamp::from_ms);
+        let waits = (0..40).filter(|&turn| {
+            let waits = traffic.gather_ms(at(turn)).is_some();
+            traffic.note(at(turn), 2 * turn, 1);
+            waits
+        });
+        assert_eq!(waits.collect::<Vec<_>>(), [0, 2, 3, 16, 32]);
     }
 }

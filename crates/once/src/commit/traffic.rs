@@ -13,7 +13,7 @@ const GATHER_MS: i64 = 1;
 const RECENT_MS: i64 = 250;
 const MANY_RIVALS: i64 = 4;
 const SMALL_GROUP: usize = 4;
-/// A lone caller who is passed between instances looks like rivals. So after this many commits with no company, an
+/// A lone caller who is passed between instances looks like a few rivals. So after this many commits with no company, an
 /// instance waits for it only now and then.
 const PATIENCE: u32 = 4;
 const RETRY_EVERY: u32 = 16;
@@ -38,7 +38,8 @@ impl LastCommit {
     }
 
     fn promises_company(self) -> bool {
-        self.was_busy() && (self.lonely < PATIENCE || self.lonely.is_multiple_of(RETRY_EVERY))
+        let is_worth_a_try = self.lonely < PATIENCE || self.lonely.is_multiple_of(RETRY_EVERY);
+        self.rivals >= MANY_RIVALS || (self.was_busy() && is_worth_a_try)
     }
 }
 

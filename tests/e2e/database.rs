@@ -7,7 +7,6 @@ use std::{
     io::{BufRead, BufReader, Write},
     process::Stdio,
     sync::LazyLock,
-    time::Duration,
 };
 
 use harness::Postgres;
@@ -30,10 +29,7 @@ impl World {
     }
 
     pub fn open_sqlite(&self, file: &str) -> rusqlite::Connection {
-        let database = rusqlite::Connection::open(self.server.state_dir().join(file)).unwrap();
-        database.busy_timeout(Duration::from_secs(60)).unwrap();
-        database.pragma_update(None, "wal_autocheckpoint", 0).unwrap();
-        database
+        self.server.open_sqlite(file).unwrap()
     }
 
     /// It takes the app's write lock, so the app cannot overwrite it from an earlier read.

@@ -132,12 +132,12 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        let log = self.server.log();
         if std::thread::panicking() {
+            let log = self.server.log();
             let notable = log.lines().filter(|line| !line.contains(r#""level":"info""#));
             eprintln!("The app's log:\n{}", notable.take(40).collect::<Vec<_>>().join("\n"));
         } else {
-            assert!(!log.contains("panicked") && !log.contains("wasm trap"), "a component trapped:\n{log}");
+            self.server.check_log().unwrap();
         }
     }
 }

@@ -7,6 +7,7 @@ mod daemon;
 mod postgres;
 mod redis;
 mod server;
+mod wire;
 
 use std::{
     path::{Path, PathBuf},
@@ -21,6 +22,7 @@ pub use daemon::Daemon;
 pub use postgres::Postgres;
 pub use redis::Redis;
 pub use server::{ADMIN_KEY, API_KEY, Server, free_address};
+pub use wire::{Framing, Wire};
 
 /// Far longer than anything should take. It only keeps a broken run from hanging.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -9,10 +9,10 @@ use std::{
     sync::atomic::{AtomicU32, Ordering},
 };
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use tempfile::TempDir;
 
-use crate::{Client, Daemon, eventually, project_dir};
+use crate::{Client, Daemon, PATIENCE, eventually, project_dir};
 
 pub const API_KEY: &str = "demo-app-key";
 pub const ADMIN_KEY: &str = "demo-admin-key";
@@ -23,6 +23,8 @@ pub struct Server {
     pub settings: BTreeMap<String, String>,
     /// From the next start, no file may grow past this, as if the disk were full.
     pub file_limit_blocks: Option<u32>,
+    /// From the next start, a program and its arguments that run the app, such as a tracer.
+    pub wrapper: Vec<String>,
     /// While it runs. It comes before the folder, so that it is dropped first.
     pub daemon: Option<Daemon>,
     folder: TempDir,
@@ -43,27 +45,34 @@ pub fn free_address() -> SocketAddr {
 
 impl Server {
     pub fn start(address: SocketAddr, settings: impl IntoIterator<Item = (String, String)>) -> anyhow::Result<Self> {
+        let mut server = Self::stopped(address, settings)?;
+        server.restart()?;
+        Ok(server)
+    }
+
+    /// [`Self::restart`] starts it.
+    pub fn stopped(address: SocketAddr, settings: impl IntoIterator<Item = (String, String)>) -> anyhow::Result<Self> {
         let keys = [("api_key".into(), API_KEY.into()), ("admin_key".into(), ADMIN_KEY.into())];
         // Beside the build, since the usual place for temporary files may be memory, where a sync means nothing.
         let folder = tempfile::Builder::new().prefix("state-").tempdir_in(project_dir().join("target"))?;
         ensure!(TcpStream::connect(address).is_err(), "{address} is in use; choose another with LISTEN");
-        let mut server = Self {
+        Ok(Self {
             address,
             settings: keys.into_iter().chain(settings).collect(),
             file_limit_blocks: None,
+            wrapper: Vec::new(),
             folder,
             daemon: None,
-        };
-        server.restart()?;
-        Ok(server)
+        })
     }
 
     pub fn restart(&mut self) -> anyhow::Result<()> {
         self.kill()?;
         let limit =
             self.file_limit_blocks.map(|blocks| format!("trap '' XFSZ; ulimit -f {blocks};")).unwrap_or_default();
-        let mut command = Daemon::command(&limit, "target/debug/onceward");
-        self.configure(command.arg("up").current_dir(project_dir()));
+        let words: Vec<_> = self.wrapper.iter().map(String::as_str).chain(["target/debug/onceward", "up"]).collect();
+        let mut command = Daemon::command(&limit, words[0]);
+        self.configure(command.args(&words[1..]).current_dir(project_dir()));
         self.daemon = Some(Daemon::spawn(&mut command, &self.log_path(), self.address)?);
         eventually("the app to serve", || self.anyone().get("/healthz").ok()).map(drop)
     }
@@ -111,6 +120,29 @@ impl Server {
 
     pub fn state_dir(&self) -> PathBuf {
         self.folder.path().join("state")
+    }
+
+    /// A database in the state folder. The connection runs no checkpoint that could race the app's commits.
+    pub fn open_sqlite(&self, file: &str) -> anyhow::Result<rusqlite::Connection> {
+        let database = rusqlite::Connection::open(self.state_dir().join(file))?;
+        database.busy_timeout(PATIENCE)?;
+        database.pragma_update(None, "wal_autocheckpoint", 0)?;
+        Ok(database)
+    }
+
+    /// Fails if a component has trapped.
+    pub fn check_log(&self) -> anyhow::Result<()> {
+        let log = self.log();
+        let trap = ["panicked", "wasm trap"].into_iter().filter_map(|sign| log.find(sign)).min();
+        let excerpt = |at| log[log.floor_char_boundary(usize::saturating_sub(at, 2_000))..].chars().take(4_000);
+        trap.map_or(Ok(()), |at| Err(anyhow!("a component trapped:\n{}", String::from_iter(excerpt(at)))))
+    }
+
+    /// Fails if the app's processes have ever had more than this between them. Otherwise gives their peak, on Linux.
+    pub fn check_memory(&self, cap_mib: u64) -> anyhow::Result<Option<u64>> {
+        let peak_mib = self.daemon.as_ref().and_then(Daemon::peak_memory_bytes).map(|bytes| bytes >> 20);
+        ensure!(peak_mib <= Some(cap_mib), "the host has had {} MiB, over {cap_mib}", peak_mib.unwrap_or_default());
+        Ok(peak_mib)
     }
 
     pub fn log_path(&self) -> PathBuf {

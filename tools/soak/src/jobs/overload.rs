@@ -1,0 +1,142 @@
+//! Ten times the load that the app can serve.
+//!
+//! The requests are batches: ten times the rate of single transfers is more than one machine can even refuse. A crowd of
+//! single transfers follows, as fast as its connections get their answers.
+
+use std::{
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, ensure};
+use harness::{Server, Wire, at_once};
+
+use super::{Outcome, memory_in_words};
+use crate::{Options, proof, stage::Stage};
+
+const BATCH_SIZE: usize = 200;
+const CALM_CONNECTIONS: usize = 4;
+const MEMORY_CAP_MIB: u64 = 1_536;
+/// Of each surge's accepted requests and of its refused ones, this many are sent again.
+const RETRIES: usize = 50;
+
+pub fn run(options: &Options) -> anyhow::Result<Outcome> {
+    let (connections, span) = options.size((900, Duration::from_secs(2)), (2_000, Duration::from_secs(10)));
+    let stage = Stage::start()?;
+    let traffic = Traffic { server: &stage.server, numbers: AtomicUsize::new(0), transfers_made: AtomicUsize::new(0) };
+    let calm = || {
+        let (sent, took) = traffic.offer(BATCH_SIZE, CALM_CONNECTIONS, None, span / 3)?;
+        ensure!(sent.iter().all(|sent| sent.refusal.is_none()), "a calm load was refused");
+        Ok(sent.len() as f64 / took.as_secs_f64())
+    };
+    let capacity = calm()?;
+    let mut facts = vec![format!("calm, it serves {capacity:.0} batches of {BATCH_SIZE} a second")];
+    for (name, size, rate) in [("batches", BATCH_SIZE, Some(10.0 * capacity)), ("single transfers", 1, None)] {
+        let (sent, took) = traffic.offer(size, connections, rate, span).context(name)?;
+        let (accepted, refused): (Vec<_>, Vec<_>) = sent.iter().partition(|sent| sent.refusal.is_none());
+        let shed = refused.iter().filter(|sent| sent.refusal.as_deref() == Some("overloaded")).count();
+        facts.push(format!(
+            "{name} on {connections} connections, {:.0} a second offered and all answered in {took:.1?}: {} served \
+             ({}); {} refused, {shed} of them as overloaded ({})",
+            sent.len() as f64 / span.as_secs_f64(),
+            accepted.len(),
+            waits(&accepted),
+            refused.len(),
+            waits(&refused),
+        ));
+        ensure!(!accepted.is_empty(), "it served nothing: {facts:#?}");
+        ensure!(rate.is_none() || 2 * shed > refused.len(), "it did not shed the excess: {facts:#?}");
+        traffic.check_balance()?;
+        let mut wire = Wire::open(stage.server.address)?;
+        for first in [accepted, refused].iter().flat_map(|all| all.iter().step_by(all.len() / RETRIES + 1)) {
+            let again = traffic.send(&mut wire, first.number, size)?;
+            ensure!(again.refusal.is_none(), "a retry was refused after the surge");
+            ensure!(again.is_replay == first.refusal.is_none(), "request {} was not as its answer said", first.number);
+        }
+        traffic.check_balance()?;
+    }
+    facts.push(format!("calm again, it serves {:.0} batches a second", calm()?));
+    traffic.check_balance()?;
+    facts.push(memory_in_words(stage.server.check_memory(MEMORY_CAP_MIB)?, MEMORY_CAP_MIB));
+    proof::storage_is_sound(&stage.server)?;
+    facts.push(format!("{} transfers each took effect once; the books verify", traffic.transfers_made.into_inner()));
+    Ok(Outcome::Passed(facts))
+}
+
+struct Traffic<'a> {
+    server: &'a Server,
+    numbers: AtomicUsize,
+    transfers_made: AtomicUsize,
+}
+
+struct Sent {
+    number: usize,
+    /// The code of its 503.
+    refusal: Option<String>,
+    is_replay: bool,
+    waited: Duration,
+}
+
+impl Traffic<'_> {
+    /// With a `rate` a second, each request has its time whatever became of the others, if a connection is free by then.
+    /// Also returns how long it was until the last answer.
+    fn offer(
+        &self,
+        size: usize,
+        connections: usize,
+        rate: Option<f64>,
+        span: Duration,
+    ) -> anyhow::Result<(Vec<Sent>, Duration)> {
+        let start = std::sync::OnceLock::new();
+        let (first, opened) = (self.numbers.load(Relaxed), std::sync::Barrier::new(connections));
+        let sent = at_once(connections, |_| {
+            let (wire, mut sent) = (Wire::open(self.server.address), Vec::new());
+            opened.wait();
+            let (mut wire, began) = (wire?, *start.get_or_init(Instant::now));
+            loop {
+                let number = self.numbers.fetch_add(1, Relaxed);
+                let due = rate.map_or(Duration::ZERO, |rate| Duration::from_secs_f64((number - first) as f64 / rate));
+                if due.max(began.elapsed()) > span {
+                    return Ok(sent);
+                }
+                thread::sleep(due.saturating_sub(began.elapsed()));
+                sent.push(self.send(&mut wire, number, size)?);
+            }
+        });
+        let sent = sent.into_iter().collect::<anyhow::Result<Vec<_>>>()?.into_iter().flatten().collect();
+        Ok((sent, start.get().context("nothing was sent")?.elapsed()))
+    }
+
+    fn send(&self, wire: &mut Wire, number: usize, size: usize) -> anyhow::Result<Sent> {
+        const PAYMENT: &str = r#""from":"a","to":"b","amount":1"#;
+        let item = |index| format!(r#"{{"idempotency_key":"{number}-{index}",{PAYMENT}}}"#);
+        let (path, body) = match size {
+            1 => ("/v1/transfers", format!("{{{PAYMENT}}}")),
+            _ => (
+                "/v1/transfers/batch",
+                format!(r#"{{"transfers":[{}]}}"#, Vec::from_iter((0..size).map(item)).join(",")),
+            ),
+        };
+        let began = Instant::now();
+        let answer = wire.post(path, &number.to_string(), &body)?;
+        let is_served = answer.status < 300;
+        ensure!(is_served || (answer.status == 503 && answer.header("retry-after").is_some()), "{answer:?}");
+        self.transfers_made.fetch_add(if is_served && !answer.replayed() { size } else { 0 }, Relaxed);
+        let refusal = (!is_served).then(|| answer.json["code"].as_str().unwrap_or_default().into());
+        Ok(Sent { number, refusal, is_replay: answer.replayed(), waited: began.elapsed() })
+    }
+
+    fn check_balance(&self) -> anyhow::Result<()> {
+        let (made, account) = (self.transfers_made.load(Relaxed), self.server.app().get("/v1/accounts/b")?);
+        ensure!(account.json["balance"] == made, "{made} transfers were acknowledged, and there is {}", account.text);
+        Ok(())
+    }
+}
+
+fn waits(sent: &[&Sent]) -> String {
+    let mut waits: Vec<_> = sent.iter().map(|sent| sent.waited.as_millis()).collect();
+    waits.sort_unstable();
+    let at = |percent: usize| waits.get(waits.len() * percent / 100).copied().unwrap_or_default();
+    format!("median {} ms, p99 {} ms", at(50), at(99))
+}

@@ -1,0 +1,35 @@
+//! Shows from the host's system calls that no 2xx leaves before its sync.
+
+use anyhow::ensure;
+
+use super::Outcome;
+use crate::{
+    Options,
+    load::Load,
+    stage::Stage,
+    trace::{self, Tracer, replies},
+};
+
+pub fn run(options: &Options) -> anyhow::Result<Outcome> {
+    let mut stage = Stage::stopped()?;
+    let Some(tracer) = Tracer::attach(&mut stage.server, replies::CALLS, replies::TEXT_BYTES)? else {
+        return Ok(Outcome::Skipped(trace::NEED));
+    };
+    stage.open()?;
+    let app = stage.server.app();
+    let wait = |progress: &crate::load::Progress| progress.wait_for_answers(options.size(200, 1_500));
+    let (record, ()) = Load::mixed(options.seed).run(&app, &stage.neighbours, wait)?;
+    stage.server.kill()?;
+    stage.server.check_log()?;
+
+    let text = tracer.text()?;
+    let seen = replies::check(&trace::parse(&text))?;
+    let unseen = record.exchanges.iter().find(|it| it.status < 300 && !seen.markers.contains(&*it.marker));
+    ensure!(unseen.is_none(), "the trace lacks the reply to {}", unseen.map_or("", |it| &it.marker));
+    ensure!(seen.replays > 0, "no replay was seen");
+    let replies::Seen { replies, replays, syncs, .. } = seen;
+    Ok(Outcome::Passed(vec![format!(
+        "{replies} replies with 2xx, {replays} of them replays that raced their first, each left after one of {syncs} \
+         syncs of the log had begun and ended with its rows written"
+    )]))
+}

@@ -6,7 +6,7 @@ use locks::Fence;
 use once::{Command, Problem, Stop, Tx, web::Reply};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use crate::{AccountId, Amount, Move, Posting, amount::MAX, post};
 
@@ -14,6 +14,8 @@ const MAX_LEGS: usize = 100;
 const MAX_HOLD_MS: i64 = 366 * once::DAY_MS;
 const REFERENCE_CHARS: usize = 255;
 const METADATA_BYTES: usize = 8 << 10;
+/// Many parsers stop at 64 or 128 levels, ours among them, and an event puts a few more around it.
+const METADATA_DEPTH: usize = 32;
 
 /// It has either `from`, `to` and `amount`, or `legs`.
 #[derive(Deserialize, JsonSchema)]
@@ -119,7 +121,27 @@ pub fn notes(reference: Option<String>, metadata: Option<Box<RawValue>>) -> Resu
     if metadata.as_ref().is_some_and(|json| !json.starts_with('{') || json.len() > METADATA_BYTES) {
         return Err(Problem::malformed(format!("`metadata` must be a JSON object of at most {METADATA_BYTES} bytes.")));
     }
+    metadata.as_deref().map_or(Ok(()), check_readable)?;
     Ok(Posting { reference, metadata, ..Posting::default() })
+}
+
+/// Metadata is kept as text and parsed for each event, where one that failed would stop the feed for good.
+fn check_readable(metadata: &str) -> Result<(), Problem> {
+    let cause = match serde_json::from_str(metadata) {
+        Ok(value) if depth(&value) <= METADATA_DEPTH => return Ok(()),
+        Ok(_) => "it is deeper".into(),
+        Err(cause) => cause.to_string(),
+    };
+    let rule = format!("at most {METADATA_DEPTH} levels, numbers that fit a double, and whole Unicode characters");
+    Err(Problem::malformed(format!("`metadata` has {rule}: {cause}.")))
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
 }
 
 /// The amounts of a partial commit or reversal, one a leg. None means all.
@@ -131,5 +153,25 @@ pub fn parts(amount: Option<Amount>, amounts: Option<Vec<i64>>) -> Result<Option
         }
         (None, Some(_)) => Err(Problem::malformed(format!("`amounts` are from 0 to {MAX}, and not all 0."))),
         (Some(_), Some(_)) => Err(Problem::malformed("Send `amount` or `amounts`, and not both.")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn metadata_that_no_event_could_show_is_refused() {
+        let status = |json: &str| {
+            let metadata = RawValue::from_string(format!(r#"{{"m":{json}}}"#)).unwrap();
+            notes(None, Some(metadata)).err().map(|problem| problem.status)
+        };
+        let arrays = |count| "[".repeat(count) + &"]".repeat(count);
+        for json in [&arrays(31), "1e308", "100000000000000000001", r#""\ud83d\ude00""#] {
+            assert_eq!(status(json), None, "{json}");
+        }
+        for json in [&arrays(32), &arrays(4_000), "1e999", r#""\ud83d""#] {
+            assert_eq!(status(json), Some(400), "{json}");
+        }
     }
 }

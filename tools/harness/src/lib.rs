@@ -21,7 +21,7 @@ pub use cluster::Cluster;
 pub use daemon::Daemon;
 pub use postgres::Postgres;
 pub use redis::Redis;
-pub use server::{ADMIN_KEY, API_KEY, Server, free_address};
+pub use server::{ADMIN_KEY, API_KEY, MEMORY_CAP_MIB, Server, free_address};
 pub use wire::{Framing, Wire};
 
 /// Far longer than anything should take. It only keeps a broken run from hanging.

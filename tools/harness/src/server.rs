@@ -16,6 +16,8 @@ use crate::{Client, Daemon, PATIENCE, eventually, project_dir};
 
 pub const API_KEY: &str = "demo-app-key";
 pub const ADMIN_KEY: &str = "demo-admin-key";
+/// What the app must stay under, whatever it is sent.
+pub const MEMORY_CAP_MIB: u64 = 1_536;
 
 pub struct Server {
     pub address: SocketAddr,
@@ -138,10 +140,14 @@ impl Server {
         trap.map_or(Ok(()), |at| Err(anyhow!("a component trapped:\n{}", String::from_iter(excerpt(at)))))
     }
 
-    /// Fails if the app's processes have ever had more than this between them. Otherwise gives their peak, on Linux.
-    pub fn check_memory(&self, cap_mib: u64) -> anyhow::Result<Option<u64>> {
+    /// Fails if the app's processes have ever had more than the cap between them. Otherwise gives their peak, on Linux.
+    pub fn check_memory(&self) -> anyhow::Result<Option<u64>> {
         let peak_mib = self.daemon.as_ref().and_then(Daemon::peak_memory_bytes).map(|bytes| bytes >> 20);
-        ensure!(peak_mib <= Some(cap_mib), "the host has had {} MiB, over {cap_mib}", peak_mib.unwrap_or_default());
+        ensure!(
+            peak_mib <= Some(MEMORY_CAP_MIB),
+            "the host has had {} MiB, over {MEMORY_CAP_MIB}",
+            peak_mib.unwrap_or_default()
+        );
         Ok(peak_mib)
     }
 

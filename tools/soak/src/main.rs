@@ -1,6 +1,6 @@
 //! Kills, starves and overloads the built app, and proves that each request took effect once.
 //!
-//! Each job starts a fresh app on SQLite. It prints what it saw only if every check has passed.
+//! Each job starts a fresh app on SQLite. It prints what it sees, and then whether it passed.
 
 mod jobs;
 mod load;
@@ -46,10 +46,7 @@ fn main() -> ExitCode {
         let (name, began) = (job.to_possible_value().expect("no job is hidden"), Instant::now());
         let name = name.get_name();
         match job.run(&options) {
-            Ok(Outcome::Passed(facts)) => {
-                println!("{name}: passed in {:.0?}", began.elapsed());
-                facts.iter().for_each(|fact| println!("  {fact}"));
-            }
+            Ok(Outcome::Passed) => println!("{name}: passed in {:.0?}", began.elapsed()),
             Ok(Outcome::Skipped(need)) => println!("SKIPPED: {name}, which needs {need}."),
             Ok(Outcome::ToldByChild(status)) if status.success() => {}
             Ok(Outcome::ToldByChild(_)) => code = ExitCode::FAILURE,

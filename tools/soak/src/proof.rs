@@ -14,8 +14,7 @@ use crate::{
 
 const READERS: usize = 16;
 
-/// Returns what it proved, in words.
-pub fn everything_happened_once(stage: &Stage, record: &Record) -> anyhow::Result<String> {
+pub fn everything_happened_once(stage: &Stage, record: &Record) -> anyhow::Result<()> {
     let (Stage { server, neighbours }, app) = (stage, stage.server.app());
     // Until the replays this only reads, so that it neither helps the app along nor makes up for a loss.
     dwindles("the outbox", || open_tasks(server))?;
@@ -36,10 +35,11 @@ pub fn everything_happened_once(stage: &Stage, record: &Record) -> anyhow::Resul
     storage_is_sound(server)?;
     let (requests, flows, events) = (record.exchanges.len(), record.endings.len(), events.len());
     let webhook = webhook.map(|repeats| format!(", all delivered ({repeats} repeats)")).unwrap_or_default();
-    Ok(format!(
-        "{requests} requests each took effect once and replay alike; {flows} flows and receipts ended as they should; \
+    println!(
+        "  {requests} requests each took effect once and replay alike; {flows} flows and receipts ended as they should; \
          {events} events with no gap{webhook}; the books verify"
-    ))
+    );
+    Ok(())
 }
 
 /// The audit finds nothing wrong, nor does SQLite, and no component has trapped.

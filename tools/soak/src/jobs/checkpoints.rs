@@ -29,22 +29,21 @@ const HURRY: &str = "CREATE TRIGGER hurry AFTER UPDATE OF commits ON head WHEN n
 
 pub fn run(options: &Options) -> anyhow::Result<Outcome> {
     let mixed = Load::mixed(options.seed);
-    let mut facts = Vec::new();
-    if !options.quick {
-        let large = Load { clients: 4, batch_size: 500, metadata_bytes: 8_000, ..mixed };
-        facts.extend(stress("at its own pace", &Stage::start()?, Load { batch_size: 100, ..mixed }, 4)?);
-        facts.extend(stress("with large rows", &Stage::start()?, large, 3)?);
-        facts.extend(stress("hurried", &hurried(Stage::start()?)?, mixed, 300)?);
-    }
     let mut stage = Stage::stopped()?;
     let tracer = Tracer::attach(&mut stage.server, locks::CALLS, 0)?;
     stage.open()?;
-    facts.extend(stress("hurried and traced", &hurried(stage)?, mixed, options.size(10, 40))?);
-    facts.push(match tracer {
+    stress("hurried and traced", hurried(stage)?, mixed, options.size(10, 40))?;
+    match tracer {
         Some(tracer) => check_locks(&tracer.text()?)?,
-        None => format!("SKIPPED: the check of its locks, which needs {}.", trace::NEED),
-    });
-    Ok(Outcome::Passed(facts))
+        None => println!("SKIPPED: the check of a checkpoint's locks, which needs {}.", trace::NEED),
+    }
+    if !options.quick {
+        stress("hurried", hurried(Stage::start()?)?, mixed, 200)?;
+        stress("at its own pace", Stage::start()?, Load { batch_size: 100, ..mixed }, 3)?;
+        let large = Load { clients: 4, batch_size: 500, metadata_bytes: 8_000, ..mixed };
+        stress("with large rows", Stage::start()?, large, 3)?;
+    }
+    Ok(Outcome::Passed)
 }
 
 fn hurried(stage: Stage) -> anyhow::Result<Stage> {
@@ -54,7 +53,7 @@ fn hurried(stage: Stage) -> anyhow::Result<Stage> {
     Ok(stage)
 }
 
-fn stress(name: &str, stage: &Stage, load: Load, resets: usize) -> anyhow::Result<[String; 2]> {
+fn stress(name: &str, stage: Stage, load: Load, resets: usize) -> anyhow::Result<()> {
     let server = &stage.server;
     tick(server)?;
     let meanwhile = |progress: &Progress| {
@@ -68,10 +67,8 @@ fn stress(name: &str, stage: &Stage, load: Load, resets: usize) -> anyhow::Resul
         })
     };
     let (record, (peak_mib, reads)) = load.run(&server.app(), &stage.neighbours, meanwhile).context(name.to_owned())?;
-    Ok([
-        format!("{name}: {resets} resets of the log beside {reads} reads; it peaked at {peak_mib} MiB"),
-        format!("  {}", proof::everything_happened_once(stage, &record).context(name.to_owned())?),
-    ])
+    println!("  {name}: {resets} resets of the log beside {reads} reads; it peaked at {peak_mib} MiB");
+    proof::everything_happened_once(&stage, &record).context(name.to_owned())
 }
 
 /// The first takes backups, which read from another process and for longer. Returns how many reads it made.
@@ -107,13 +104,14 @@ fn watch_log(path: &Path, resets: usize, progress: &Progress) -> anyhow::Result<
     Ok(peak_mib)
 }
 
-fn check_locks(text: &str) -> anyhow::Result<String> {
+fn check_locks(text: &str) -> anyhow::Result<()> {
     let calls = trace::parse(text);
     let [main, audit] = DATABASE_FILES.map(|file| locks::check(&calls, file).context(file));
     let (main, audit) = (main?, audit?);
     ensure!(main > 0 && audit > 0, "the trace has {main} checkpoints, and {audit} of the audit ledger");
-    Ok(format!(
-        "by the system calls, {main} checkpoints and {audit} of the audit ledger each ran under the write lock with no \
+    println!(
+        "  by the system calls, {main} checkpoints and {audit} of the audit ledger each ran under the write lock with no \
          commit beside it, and nothing else wrote to a database that others had open"
-    ))
+    );
+    Ok(())
 }

@@ -46,7 +46,7 @@ fn fill_and_free(options: &Options) -> anyhow::Result<Outcome> {
     stage.open()?;
     stage.add_webhook()?;
     let app = stage.server.app();
-    let (record, facts) = Load::mixed(options.seed).run(&app, &stage.neighbours, |progress| {
+    let (record, ()) = Load::mixed(options.seed).run(&app, &stage.neighbours, |progress| {
         let (failures, mut reads) = (|| progress.storage_failures.load(Relaxed), 0);
         tick(&stage.server)?;
         for _ in 0..fills {
@@ -64,13 +64,14 @@ fn fill_and_free(options: &Options) -> anyhow::Result<Outcome> {
             disk.resize(ROOMY_KIB)?;
             progress.wait_for_answers(100)?;
         }
-        Ok(format!(
-            "filled {fills} times; {} writes got 503 storage_unavailable and {reads} reads got 200 meanwhile; it \
+        println!(
+            "  filled {fills} times; {} writes got 503 storage_unavailable and {reads} reads got 200 meanwhile; it \
              recovered with no restart",
             failures()
-        ))
+        );
+        Ok(())
     })?;
-    Ok(Outcome::Passed(vec![facts, proof::everything_happened_once(&stage, &record)?]))
+    proof::everything_happened_once(&stage, &record).map(|()| Outcome::Passed)
 }
 
 struct Disk(PathBuf);

@@ -20,7 +20,7 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
     let mut stage = Stage::start()?;
     stage.add_webhook()?;
     let (app, server) = (stage.server.app(), &mut stage.server);
-    let (record, facts) = Load::mixed(options.seed).run(&app, &stage.neighbours, |progress| {
+    let (record, ()) = Load::mixed(options.seed).run(&app, &stage.neighbours, |progress| {
         let mut restarts = Vec::new();
         for _ in 0..kills {
             if random.bool() {
@@ -36,11 +36,12 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
         restarts.sort();
         let (retried, unheard) = (progress.retried.load(Relaxed), progress.landed_unheard.load(Relaxed));
         ensure!(retried >= kills.into(), "the kills met no load");
-        Ok(format!(
-            "{kills} kills, with a median of {:.1?} to serve again; {retried} requests were sent again, and {unheard} \
+        println!(
+"  {kills} kills, with a median of {:.1?} to serve again; {retried} requests were sent again, and {unheard} \
              of those had taken effect unheard",
             restarts[restarts.len() / 2]
-        ))
+);
+Ok(())
     })?;
-    Ok(Outcome::Passed(vec![facts, proof::everything_happened_once(&stage, &record)?]))
+    proof::everything_happened_once(&stage, &record).map(|()| Outcome::Passed)
 }

@@ -9,6 +9,8 @@ mod syncs;
 
 use std::process::ExitStatus;
 
+use harness::{MEMORY_CAP_MIB, Server};
+
 use crate::Options;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -28,8 +30,7 @@ pub enum Job {
 }
 
 pub enum Outcome {
-    /// What it saw.
-    Passed(Vec<String>),
+    Passed,
     /// What it needs.
     Skipped(&'static str),
     /// A copy of this program ran it, and has printed the outcome.
@@ -49,8 +50,10 @@ impl Job {
     }
 }
 
-fn memory_in_words(peak_mib: Option<u64>, cap_mib: u64) -> String {
-    peak_mib.map_or("memory is measured on Linux only".into(), |peak| {
-        format!("the host's memory peaked at {peak} MiB, under a cap of {cap_mib}")
-    })
+fn check_memory(server: &Server) -> anyhow::Result<()> {
+    match server.check_memory()? {
+        Some(peak_mib) => println!("  the host's memory peaked at {peak_mib} MiB, under a cap of {MEMORY_CAP_MIB}"),
+        None => println!("SKIPPED: the cap on memory, which is measured on Linux only."),
+    }
+    Ok(())
 }

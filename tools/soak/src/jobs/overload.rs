@@ -12,12 +12,11 @@ use std::{
 use anyhow::{Context, ensure};
 use harness::{Server, Wire, at_once};
 
-use super::{Outcome, memory_in_words};
+use super::{Outcome, check_memory};
 use crate::{Options, proof, stage::Stage};
 
 const BATCH_SIZE: usize = 200;
 const CALM_CONNECTIONS: usize = 4;
-const MEMORY_CAP_MIB: u64 = 1_536;
 /// Of each surge's accepted requests and of its refused ones, this many are sent again.
 const RETRIES: usize = 50;
 
@@ -31,22 +30,22 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
         Ok(sent.len() as f64 / took.as_secs_f64())
     };
     let capacity = calm()?;
-    let mut facts = vec![format!("calm, it serves {capacity:.0} batches of {BATCH_SIZE} a second")];
+    println!("  calm, it serves {capacity:.0} batches of {BATCH_SIZE} a second");
     for (name, size, rate) in [("batches", BATCH_SIZE, Some(10.0 * capacity)), ("single transfers", 1, None)] {
         let (sent, took) = traffic.offer(size, connections, rate, span).context(name)?;
         let (accepted, refused): (Vec<_>, Vec<_>) = sent.iter().partition(|sent| sent.refusal.is_none());
         let shed = refused.iter().filter(|sent| sent.refusal.as_deref() == Some("overloaded")).count();
-        facts.push(format!(
-            "{name} on {connections} connections, {:.0} a second offered and all answered in {took:.1?}: {} served \
+        println!(
+            "  {name} on {connections} connections, {:.0} a second offered and all answered in {took:.1?}: {} served \
              ({}); {} refused, {shed} of them as overloaded ({})",
             sent.len() as f64 / span.as_secs_f64(),
             accepted.len(),
             waits(&accepted),
             refused.len(),
             waits(&refused),
-        ));
-        ensure!(!accepted.is_empty(), "it served nothing: {facts:#?}");
-        ensure!(rate.is_none() || 2 * shed > refused.len(), "it did not shed the excess: {facts:#?}");
+        );
+        ensure!(!accepted.is_empty(), "it served nothing");
+        ensure!(rate.is_none() || 2 * shed > refused.len(), "it did not shed the excess");
         traffic.check_balance()?;
         let mut wire = Wire::open(stage.server.address)?;
         for first in [accepted, refused].iter().flat_map(|all| all.iter().step_by(all.len() / RETRIES + 1)) {
@@ -56,12 +55,12 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
         }
         traffic.check_balance()?;
     }
-    facts.push(format!("calm again, it serves {:.0} batches a second", calm()?));
+    println!("  calm again, it serves {:.0} batches a second", calm()?);
     traffic.check_balance()?;
-    facts.push(memory_in_words(stage.server.check_memory(MEMORY_CAP_MIB)?, MEMORY_CAP_MIB));
+    check_memory(&stage.server)?;
     proof::storage_is_sound(&stage.server)?;
-    facts.push(format!("{} transfers each took effect once; the books verify", traffic.transfers_made.into_inner()));
-    Ok(Outcome::Passed(facts))
+    println!("  {} transfers each took effect once; the books verify", traffic.transfers_made.into_inner());
+    Ok(Outcome::Passed)
 }
 
 struct Traffic<'a> {

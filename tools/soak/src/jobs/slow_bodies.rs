@@ -10,10 +10,9 @@ use anyhow::ensure;
 use harness::{Framing, Server, Wire, at_once};
 use serde_json::json;
 
-use super::{Outcome, memory_in_words};
+use super::{Outcome, check_memory};
 use crate::{Options, load::pause_ms, proof, stage::Stage};
 
-const MEMORY_CAP_MIB: u64 = 1_536;
 /// The limit of a batch. Together the stalled ones come to several times the cap.
 const BATCH_BYTES: usize = 16 << 20;
 const TRANSFER: &[u8] = br#"{"from": "a", "to": "b", "amount": 1}"#;
@@ -33,18 +32,16 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
     });
     let timed_out = stalled.into_iter().sum::<anyhow::Result<usize>>()?;
     let (trickled, (served, shed)) = (trickled.into_iter().sum::<anyhow::Result<usize>>()?, ordinary?);
+    println!("  of {stalls} batches that stalled a byte short of 16 MiB, {timed_out} got 408 and the rest 503");
+    println!("  {trickled} of {trickles} transfers that trickled in over 18 s were served, and the rest got 503");
+    println!("  meanwhile {served} ordinary transfers were served, and {shed} got 503");
+    ensure!(trickled > 0 || trickles == 0, "no trickle was served");
     ensure!(timed_out > 0, "no stalled body was waited for");
     ensure!(served > shed, "the stalled bodies shut others out: {served} were served and {shed} were not");
     let balance = server.app().get("/v1/accounts/b")?.with_status(200)?["balance"].take();
     ensure!(balance == trickled + served, "{} transfers were acknowledged, and {balance} made", trickled + served);
-    let memory = memory_in_words(server.check_memory(MEMORY_CAP_MIB)?, MEMORY_CAP_MIB);
-    proof::storage_is_sound(server)?;
-    Ok(Outcome::Passed(vec![
-        format!("of {stalls} batches that stalled a byte short of 16 MiB, {timed_out} got 408 and the rest 503"),
-        format!("{trickled} of {trickles} transfers that trickled in over 18 s were served, and the rest got 503"),
-        format!("meanwhile {served} ordinary transfers were served, and {shed} got 503"),
-        memory,
-    ]))
+    check_memory(server)?;
+    proof::storage_is_sound(server).map(|()| Outcome::Passed)
 }
 
 fn framing(number: usize, bytes: usize) -> Framing {

@@ -5,7 +5,7 @@ use anyhow::ensure;
 use super::Outcome;
 use crate::{
     Options,
-    load::Load,
+    load::{Load, Progress},
     stage::Stage,
     trace::{self, Tracer, replies},
 };
@@ -17,7 +17,7 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
     };
     stage.open()?;
     let app = stage.server.app();
-    let wait = |progress: &crate::load::Progress| progress.wait_for_answers(options.size(200, 1_500));
+    let wait = |progress: &Progress| progress.wait_for_answers(options.size(200, 1_500));
     let (record, ()) = Load::mixed(options.seed).run(&app, &stage.neighbours, wait)?;
     stage.server.kill()?;
     stage.server.check_log()?;
@@ -28,8 +28,9 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
     ensure!(unseen.is_none(), "the trace lacks the reply to {}", unseen.map_or("", |it| &it.marker));
     ensure!(seen.replays > 0, "no replay was seen");
     let replies::Seen { replies, replays, syncs, .. } = seen;
-    Ok(Outcome::Passed(vec![format!(
-        "{replies} replies with 2xx, {replays} of them replays that raced their first, each left after one of {syncs} \
+    println!(
+        "  {replies} replies with 2xx, {replays} of them replays that raced their first, each left after one of {syncs} \
          syncs of the log had begun and ended with its rows written"
-    )]))
+    );
+    Ok(Outcome::Passed)
 }

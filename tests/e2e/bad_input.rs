@@ -1,7 +1,5 @@
 //! Each bad request gets a 4xx that names its cause, and stores nothing.
 
-use std::io::{self, Read};
-
 use sandbox::{Flaw, purchase};
 use serde_json::json;
 
@@ -87,17 +85,6 @@ fn a_malformed_request_names_its_fault() {
     refused(world.app.get("/v1/customers/%FF"), 400, "malformed_request");
     refused(world.app.get("/v1/nothing"), 404, "not_found");
     refused(world.app.get("/v1/receipts"), 405, "method_not_allowed");
-    assert_nothing_stored(&world);
-}
-
-#[test]
-fn a_body_past_its_limit_is_refused_whether_or_not_its_length_is_declared() {
-    let world = World::bare(&[]);
-    for path in ["/v1/receipts", NOTIFICATIONS] {
-        refused(world.app.send("POST", path, vec![b' '; 5 << 20]), 413, "body_too_large");
-        let chunked = ureq::SendBody::from_owned_reader(io::repeat(b' ').take(5 << 20));
-        refused(world.app.send("POST", path, chunked), 413, "body_too_large");
-    }
     assert_nothing_stored(&world);
 }
 

@@ -41,9 +41,14 @@ impl World {
     }
 
     pub fn count(&self, rows: &str) -> i64 {
-        let query = format!("SELECT count(*) FROM {rows}");
+        self.text(&format!("CAST(count(*) AS TEXT) FROM {rows}")).parse().unwrap()
+    }
+
+    /// The one value that `SELECT` and these words give.
+    pub fn text(&self, selection: &str) -> String {
+        let query = format!("SELECT {selection}");
         match &*POSTGRES {
-            Some(postgres) => postgres.query(&self.database_url, &query).unwrap().parse().unwrap(),
+            Some(postgres) => postgres.query(&self.database_url, &query).unwrap(),
             None => self.sqlite().query_row(&query, [], |row| row.get(0)).unwrap(),
         }
     }

@@ -19,6 +19,7 @@ mod idempotency;
 mod imports;
 mod legacy_receipts;
 mod life;
+mod limits;
 mod locks;
 mod operations;
 mod orders;

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 
 use super::Outcome;
 use crate::{
@@ -19,6 +19,8 @@ use crate::{
 };
 
 const ROOMY_KIB: u64 = 512 << 10;
+/// It is killed during this one, and must serve reads again before it has room. From the others it recovers unaided.
+const RESTARTING_FILL: u8 = 2;
 const READS: [&str; 3] = ["/v1/accounts/a", "/v1/events?limit=5", "/v1/balances?limit=5"];
 
 pub fn run(options: &Options) -> anyhow::Result<Outcome> {
@@ -49,11 +51,14 @@ fn fill_and_free(options: &Options) -> anyhow::Result<Outcome> {
     let (record, ()) = Load::mixed(options.seed).run(&app, &stage.neighbours, |progress| {
         let (failures, mut reads) = (|| progress.storage_failures.load(Relaxed), 0);
         tick(&stage.server)?;
-        for _ in 0..fills {
+        for fill in 0..fills {
             // The app's own writes take the last of the room, so that it runs out inside a commit.
             let failures_before = failures();
             disk.resize(disk.used_kib()? + random.u64(500..3_000))?;
             progress.wait_for("the disk to fill", || failures() > failures_before)?;
+            if fill == RESTARTING_FILL {
+                stage.server.restart().context("it does not start on a full disk")?;
+            }
             // Long enough for idle instances to end, and for a tick.
             let until = Instant::now() + Duration::from_secs(options.size(2, 6));
             while Instant::now() < until {
@@ -65,8 +70,7 @@ fn fill_and_free(options: &Options) -> anyhow::Result<Outcome> {
             progress.wait_for_answers(100)?;
         }
         println!(
-            "  filled {fills} times; {} writes got 503 storage_unavailable and {reads} reads got 200 meanwhile; it \
-             recovered with no restart",
+            "  filled {fills} times; {} writes got 503 storage_unavailable and {reads} reads got 200 meanwhile",
             failures()
         );
         Ok(())

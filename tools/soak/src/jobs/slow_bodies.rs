@@ -2,77 +2,100 @@
 
 use std::{
     iter,
+    net::SocketAddr,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
 };
 
-use anyhow::ensure;
-use harness::{Framing, Server, Wire, at_once};
-use serde_json::json;
+use anyhow::{Context, ensure};
+use harness::{Answer, Framing, Wire, at_once};
 
 use super::{Outcome, check_memory};
 use crate::{Options, load::pause_ms, proof, stage::Stage};
 
-/// The limit of a batch. Together the stalled ones come to several times the cap.
+/// The limit of a batch.
 const BATCH_BYTES: usize = 16 << 20;
-const TRANSFER: &[u8] = br#"{"from": "a", "to": "b", "amount": 1}"#;
+const PIECE_BYTES: usize = 16 << 10;
+const TRANSFER: &str = r#"{"from": "a", "to": "b", "amount": 1}"#;
+static SPACES: [u8; PIECE_BYTES] = [b' '; PIECE_BYTES];
 
-pub fn run(options: &Options) -> anyhow::Result<Outcome> {
-    let (stalls, trickles) = options.size((16, 0), (256, 64));
-    let stage = Stage::start()?;
-    let (server, is_done) = (&stage.server, AtomicBool::new(false));
-    let nearly_all = vec![b' '; BATCH_BYTES - 1];
-    let (stalled, trickled, ordinary) = thread::scope(|scope| {
-        let ordinary = scope.spawn(|| keep_paying(server, &is_done));
-        let trickled = scope.spawn(|| at_once(trickles, |number| trickle(server, number)));
-        let stalled = at_once(stalls, |number| stall(server, number, &nearly_all));
-        let trickled = trickled.join().expect("no client panics");
-        is_done.store(true, Relaxed);
-        (stalled, trickled, ordinary.join().expect("no client panics"))
-    });
-    let timed_out = stalled.into_iter().sum::<anyhow::Result<usize>>()?;
-    let (trickled, (served, shed)) = (trickled.into_iter().sum::<anyhow::Result<usize>>()?, ordinary?);
-    println!("  of {stalls} batches that stalled a byte short of 16 MiB, {timed_out} got 408 and the rest 503");
-    println!("  {trickled} of {trickles} transfers that trickled in over 18 s were served, and the rest got 503");
-    println!("  meanwhile {served} ordinary transfers were served, and {shed} got 503");
-    ensure!(trickled > 0 || trickles == 0, "no trickle was served");
-    ensure!(timed_out > 0, "no stalled body was waited for");
-    ensure!(served > shed, "the stalled bodies shut others out: {served} were served and {shed} were not");
-    let balance = server.app().get("/v1/accounts/b")?.with_status(200)?["balance"].take();
-    ensure!(balance == trickled + served, "{} transfers were acknowledged, and {balance} made", trickled + served);
-    check_memory(server)?;
-    proof::storage_is_sound(server).map(|()| Outcome::Passed)
+#[derive(Clone, Copy, Debug)]
+enum Sender {
+    /// Promises the largest batch, and sends none of it.
+    Silent,
+    /// Stops just short of the largest batch.
+    Stalling,
+    /// Sends a byte now and then, for ever.
+    Dripping,
+    /// Sends a transfer slowly and steadily, over 18 seconds.
+    Trickling,
 }
 
-fn framing(number: usize, bytes: usize) -> Framing {
-    if number.is_multiple_of(2) { Framing::Length(bytes) } else { Framing::Chunked }
+pub fn run(options: &Options) -> anyhow::Result<Outcome> {
+    // Were they all given room, either of the first two crowds would fill a component's 4 GiB.
+    let full = [(Sender::Silent, 600), (Sender::Stalling, 256), (Sender::Dripping, 32), (Sender::Trickling, 32)];
+    let crowds = options.size(&full[..1], &full);
+    let stage = Stage::start()?;
+    let (address, is_done) = (stage.server.address, AtomicBool::new(false));
+    let (counts, ordinary) = thread::scope(|scope| {
+        let ordinary = scope.spawn(|| keep_paying(address, &is_done));
+        let counts = at_once(crowds.len(), |crowd| {
+            let (sender, size) = crowds[crowd];
+            at_once(size, |number| sender.upload(address, number)).into_iter().sum::<anyhow::Result<usize>>()
+        });
+        is_done.store(true, Relaxed);
+        (counts, ordinary.join().expect("no client panics"))
+    });
+    stage.server.check_log()?;
+    let (served, shed) = ordinary?;
+    let mut made = served;
+    for ((sender, size), count) in crowds.iter().zip(counts) {
+        let (count, status) = (count.with_context(|| format!("{sender:?}"))?, sender.status());
+        println!("  {sender:?}: {count} of {size} got {status}, and any others 503 overloaded");
+        ensure!(count > 0, "all were shed");
+        made += if status == 201 { count } else { 0 };
+    }
+    println!("  meanwhile {served} ordinary transfers were served, and {shed} shed");
+    ensure!(served > shed, "the slow bodies shut others out");
+    let balance = stage.server.app().get("/v1/accounts/b")?.with_status(200)?["balance"].take();
+    ensure!(balance == made, "{made} transfers were acknowledged, and {balance} made");
+    check_memory(&stage.server)?;
+    proof::storage_is_sound(&stage.server).map(|()| Outcome::Passed)
+}
+
+impl Sender {
+    fn status(self) -> u16 {
+        if matches!(self, Self::Trickling) { 201 } else { 408 }
+    }
+
+    /// Every other one is chunked.
+    fn upload(self, address: SocketAddr, number: usize) -> anyhow::Result<usize> {
+        let spaces = |pieces| iter::repeat_n(&SPACES[..], pieces);
+        let (path, bytes, pieces): (_, _, Box<dyn Iterator<Item = &[u8]> + Send>) = match self {
+            Self::Silent => ("/v1/transfers/batch", BATCH_BYTES, Box::new(iter::empty())),
+            Self::Stalling => ("/v1/transfers/batch", BATCH_BYTES, Box::new(spaces(BATCH_BYTES / PIECE_BYTES - 1))),
+            Self::Dripping => ("/v1/transfers", PIECE_BYTES, Box::new(SPACES.chunks(1).inspect(|_| pause_ms(500)))),
+            Self::Trickling => {
+                let pieces = spaces(12).inspect(|_| pause_ms(1_500)).chain([TRANSFER.as_bytes(), &[]]);
+                ("/v1/transfers", 12 * PIECE_BYTES + TRANSFER.len(), Box::new(pieces))
+            }
+        };
+        let framing = if number.is_multiple_of(2) { Framing::Length(bytes) } else { Framing::Chunked };
+        count(&Wire::open(address)?.upload(path, &format!("{self:?}-{number}"), framing, pieces)?, self.status())
+    }
 }
 
 /// Counts 1 for the wanted status, and 0 if it was shed.
-fn count(answer: &harness::Answer, wanted: u16) -> anyhow::Result<usize> {
+fn count(answer: &Answer, wanted: u16) -> anyhow::Result<usize> {
     ensure!(answer.status == wanted || answer.json["code"] == "overloaded", "wanted {wanted}, got {answer:?}");
     Ok(usize::from(answer.status == wanted))
 }
 
-fn stall(server: &Server, number: usize, start: &[u8]) -> anyhow::Result<usize> {
-    let (wire, framing) = (Wire::open(server.address)?, framing(number, BATCH_BYTES));
-    count(&wire.upload("/v1/transfers/batch", &format!("stall-{number}"), framing, start.chunks(64 << 10))?, 408)
-}
-
-/// It takes longer than a body may be silent, and is never silent for long.
-fn trickle(server: &Server, number: usize) -> anyhow::Result<usize> {
-    let pieces = TRANSFER.chunks(1).inspect(|_| pause_ms(500)).chain(iter::once(&[][..]));
-    let (wire, framing) = (Wire::open(server.address)?, framing(number, TRANSFER.len()));
-    count(&wire.upload("/v1/transfers", &format!("trickle-{number}"), framing, pieces)?, 201)
-}
-
 /// Returns how many were served, and how many shed.
-fn keep_paying(server: &Server, is_done: &AtomicBool) -> anyhow::Result<(usize, usize)> {
-    let (app, mut served, mut sent) = (server.app(), 0, 0);
+fn keep_paying(address: SocketAddr, is_done: &AtomicBool) -> anyhow::Result<(usize, usize)> {
+    let (mut wire, mut served, mut sent) = (Wire::open(address)?, 0, 0);
     while !is_done.load(Relaxed) {
-        let answer =
-            app.key(&format!("pay-{sent}")).post("/v1/transfers", &json!({"from": "a", "to": "b", "amount": 1}));
-        served += count(&answer?, 201)?;
+        served += count(&wire.post("/v1/transfers", &format!("pay-{sent}"), TRANSFER)?, 201)?;
         sent += 1;
         pause_ms(50);
     }

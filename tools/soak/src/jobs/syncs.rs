@@ -1,11 +1,12 @@
 //! Shows from the host's system calls that no 2xx leaves before its sync.
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
+use harness::Server;
 
 use super::Outcome;
 use crate::{
     Options,
-    load::{Load, Progress},
+    load::{Exchange, Load, Progress},
     stage::Stage,
     trace::{self, Tracer, replies},
 };
@@ -23,7 +24,7 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
     stage.server.check_log()?;
 
     let text = tracer.text()?;
-    let seen = replies::check(&trace::parse(&text))?;
+    let seen = replies::check(&trace::parse(&text), &[])?;
     let unseen = record.exchanges.iter().find(|it| it.status < 300 && !seen.markers.contains(&*it.marker));
     ensure!(unseen.is_none(), "the trace lacks the reply to {}", unseen.map_or("", |it| &it.marker));
     ensure!(seen.replays > 0, "no replay was seen");
@@ -32,5 +33,19 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
         "  {replies} replies with 2xx, {replays} of them replays that raced their first, each left after one of {syncs} \
          syncs of the log had begun and ended with its rows written"
     );
-    Ok(Outcome::Passed)
+    replay_after_kill(&mut stage.server, &record.exchanges).map(|()| Outcome::Passed)
+}
+
+/// SQLite finds a commit that was written and never synced, so a new process must sync before it answers from the log.
+fn replay_after_kill(server: &mut Server, exchanges: &[Exchange]) -> anyhow::Result<()> {
+    let tracer = Tracer::attach(server, replies::CALLS, replies::TEXT_BYTES)?.context("strace has stopped working")?;
+    server.restart()?;
+    let (app, some) = (server.app(), &exchanges[..exchanges.len().min(50)]);
+    some.iter().try_for_each(|exchange| exchange.replay(&app))?;
+    server.kill()?;
+    let (text, markers) = (tracer.text()?, Vec::from_iter(some.iter().map(|exchange| &*exchange.marker)));
+    let replays = replies::check(&trace::parse(&text), &markers).context("after a kill")?.replays;
+    ensure!(replays > 0, "no replay was seen after the kill");
+    println!("  after a kill, {replays} replays each left after the new process had synced the log");
+    Ok(())
 }

@@ -22,9 +22,11 @@ pub struct Seen<'a> {
     pub syncs: usize,
 }
 
-pub fn check<'a>(calls: &[Call<'a>]) -> anyhow::Result<Seen<'a>> {
+/// `inherited` are the markers whose rows an earlier process wrote, and for all we know did not sync.
+pub fn check<'a>(calls: &[Call<'a>], inherited: &[&'a str]) -> anyhow::Result<Seen<'a>> {
     let log = format!("{MAIN_FILE}-wal");
-    let (mut seen, mut first_written, mut syncs) = (Seen::default(), HashMap::new(), Vec::new());
+    let mut first_written: HashMap<_, _> = inherited.iter().map(|marker| (*marker, 0)).collect();
+    let (mut seen, mut syncs) = (Seen::default(), Vec::new());
     for call in calls {
         match (call.name, call.succeeded) {
             ("pwrite64", Some(ended)) if call.file == log => {
@@ -77,8 +79,14 @@ mod tests {
     #[test]
     fn replies_after_the_sync_pass_and_are_counted() {
         let trace = [WRITE, SYNC_BEGINS, SYNC_ENDS, WRITE, REPLY, REPLAY].join("\n");
-        let seen = check(&parse(&trace)).unwrap();
+        let seen = check(&parse(&trace), &[]).unwrap();
         assert_eq!((seen.replies, seen.replays, seen.syncs, seen.markers.contains("soak_1x1_")), (2, 1, 1, true));
+    }
+
+    #[test]
+    fn a_replay_of_inherited_rows_needs_a_sync_too() {
+        let passes = |lines: [&str; 2]| check(&parse(&lines.join("\n")), &["soak_1x1_"]).is_ok();
+        assert_eq!([[SYNC, REPLAY], [REPLAY, SYNC]].map(passes), [true, false]);
     }
 
     #[test]
@@ -96,7 +104,7 @@ mod tests {
             (&[WRITE, &failed, REPLY], "synced"),
         ];
         for (lines, word) in cases {
-            assert!(check(&parse(&lines.join("\n"))).unwrap_err().to_string().contains(word), "{lines:?}");
+            assert!(check(&parse(&lines.join("\n")), &[]).unwrap_err().to_string().contains(word), "{lines:?}");
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::{Migration, Tx, migrate};
+use super::{Migration, Session, Tx, Value, migrate};
 use crate::{
     Fault,
     ports::{Sql, Storage},
@@ -13,6 +13,7 @@ const CHECKPOINT_PAGES: i64 = 15_000;
 /// In a large commit, rows share pages.
 const ROWS_WITH_OWN_PAGES: i64 = 200;
 const ROWS_A_SHARED_PAGE: i64 = 8;
+const PAGE_BYTES: i64 = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -24,7 +25,7 @@ pub enum Mode {
 pub struct Database {
     storage: Box<dyn Storage>,
     migrations: &'static [Migration],
-    connection: RefCell<Option<Box<dyn Sql>>>,
+    connection: RefCell<Option<(Box<dyn Sql>, Session)>>,
     migrated: Cell<bool>,
     /// How far the server's clock was ahead of ours at the last transaction.
     pub(crate) skew_ms: Cell<i64>,
@@ -48,15 +49,15 @@ impl Database {
         prefetch: &dyn Fn(&mut Tx),
         work: impl FnOnce(&mut Tx) -> T,
     ) -> Result<T, Fault> {
-        let sql = match self.connection.take() {
-            Some(sql) => sql,
-            None => self.connect()?,
+        let (sql, mut session) = match self.connection.take() {
+            Some(kept) => kept,
+            None => (self.connect()?, Session::default()),
         };
         let dialect = sql.dialect();
         let server_time = match dialect.begin(&*sql, mode) {
             Ok(server_time) => server_time,
             Err(fault) => {
-                self.connection.replace((fault == Fault::Busy && dialect.keeps_connection()).then_some(sql));
+                self.connection.replace((fault == Fault::Busy && dialect.keeps_connection()).then_some((sql, session)));
                 return Err(fault);
             }
         };
@@ -68,12 +69,12 @@ impl Database {
         migrate::refuse_newer(tx.head.version as usize, self.migrations.len())?;
         let output = work(&mut tx);
         tx.check()?;
-        let tidy_due = mode == Mode::Write && tx.has_changes() && write(&mut tx)?;
+        let tidy_due = mode == Mode::Write && tx.has_changes() && write(&mut tx, &mut session)?;
         sql.execute("COMMIT", vec![])?;
         drop(tx);
         // The commit stands whatever happens to the tidying, and a later one makes up for it.
         if (!tidy_due || dialect.tidy(&*sql, &|| self.storage.connect()).is_ok()) && dialect.keeps_connection() {
-            self.connection.replace(Some(sql));
+            self.connection.replace(Some((sql, session)));
         }
         Ok(output)
     }
@@ -92,16 +93,18 @@ impl Database {
 }
 
 /// Returns whether it falls to this commit to tidy up.
-fn write(tx: &mut Tx) -> Result<bool, Fault> {
+fn write(tx: &mut Tx, session: &mut Session) -> Result<bool, Fault> {
     let mut writes = tx.writes();
     tx.head.commits += 1;
     let rows = 1 + writes.iter().map(|write| write.rows().len() as i64).sum::<i64>();
-    tx.head.log_pages += rows.min(ROWS_WITH_OWN_PAGES) + rows / ROWS_A_SHARED_PAGE;
+    let bytes = |value: &Value| if let Value::Text(text) = value { text.len() as i64 } else { 0 };
+    let text_pages = writes.iter().flat_map(|write| &write.values).map(bytes).sum::<i64>() / PAGE_BYTES;
+    tx.head.log_pages += rows.min(ROWS_WITH_OWN_PAGES) + text_pages.max(rows / ROWS_A_SHARED_PAGE);
     let tidy_due = tx.head.log_pages >= CHECKPOINT_PAGES;
     if tidy_due {
         tx.head.log_pages = 0;
     }
     writes.push(tx.head.to_write());
-    tx.sql.dialect().write(&tx.sql, writes)?;
+    tx.sql.dialect().write(&tx.sql, session, writes)?;
     Ok(tidy_due)
 }

@@ -42,6 +42,13 @@ impl Write {
     }
 }
 
+/// What a dialect remembers about one connection. A failed write must end both.
+#[derive(Default)]
+pub struct Session {
+    pub(super) commits: usize,
+    pub(super) statements: Vec<String>,
+}
+
 pub trait Dialect {
     /// Makes a connection that has just been opened safe to use.
     fn prepare(&self, sql: &dyn Sql) -> Result<(), Fault>;
@@ -62,7 +69,7 @@ pub trait Dialect {
     /// lookups' values, as JSON arrays.
     fn lookup_statement(&self, lookups: &[Lookup]) -> String;
 
-    fn write(&self, sql: &dyn Sql, writes: Vec<Write>) -> Result<(), Fault>;
+    fn write(&self, sql: &dyn Sql, session: &mut Session, writes: Vec<Write>) -> Result<(), Fault>;
 
     /// Called outside a transaction, after some thousands of rows have been written.
     fn tidy(&self, sql: &dyn Sql, connect: &dyn Fn() -> Result<Box<dyn Sql>, Fault>) -> Result<(), Fault>;

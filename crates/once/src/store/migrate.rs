@@ -37,7 +37,7 @@ pub fn apply(sql: &dyn Sql, migrations: &[Migration], now: Timestamp, random: u6
         }
     }
     if stored == 0 {
-        sql.dialect().write(sql, vec![Head::new(random as i64, now).to_write()])?;
+        sql.dialect().write(sql, &mut super::Session::default(), vec![Head::new(random as i64, now).to_write()])?;
     }
     sql.execute("UPDATE head SET version = ?1", crate::params![migrations.len() as i64]).map(drop)
 }

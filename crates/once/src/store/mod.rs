@@ -13,7 +13,7 @@ mod tx;
 
 pub use cell::{Cell, Json, Value, to_json};
 pub use database::{Database, Mode};
-pub use dialect::{Action, Dialect, Lookup, Write};
+pub use dialect::{Action, Dialect, Lookup, Session, Write};
 pub use migrate::{CORE_SCHEMA, HEAD_SCHEMA, Migration, TRACES};
 pub use postgres::Postgres;
 pub use row::{Cells, Record, Row};

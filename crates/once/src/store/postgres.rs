@@ -2,7 +2,7 @@
 
 use super::{
     Cell, Dialect, Lookup, Mode, Value,
-    dialect::{Action, Write},
+    dialect::{Action, Session, Write},
     to_json,
 };
 use crate::{Fault, Timestamp, ports::Sql};
@@ -86,7 +86,7 @@ impl Dialect for Postgres {
     }
 
     /// One statement for all the tables, since each is two trips to the server with the lock held.
-    fn write(&self, sql: &dyn Sql, writes: Vec<Write>) -> Result<(), Fault> {
+    fn write(&self, sql: &dyn Sql, _: &mut Session, writes: Vec<Write>) -> Result<(), Fault> {
         let part = |(write, number): (&Write, usize)| {
             let Write { table, columns, .. } = write;
             let rows = format!("jsonb_array_elements(?{number}::text::jsonb)");

@@ -66,6 +66,7 @@ impl Table {
             }
             to.dialect().write(
                 to,
+                &mut once::store::Session::default(),
                 vec![Write { table: self.name, columns: self.columns, action: Action::Insert, values: rows.concat() }],
             )?;
             ensure!(self.page(to, last.as_ref())? == rows, "the copy does not read back the same");

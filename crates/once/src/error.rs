@@ -31,6 +31,10 @@ impl Problem {
         Self::new(400, "malformed_request", detail)
     }
 
+    pub(crate) fn overloaded() -> Self {
+        Self::new(503, "overloaded", "This node has more work than it can take, and did none of this. Send it again.")
+    }
+
     pub fn not_found(detail: impl Into<String>) -> Self {
         Self::new(404, "not_found", detail)
     }

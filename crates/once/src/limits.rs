@@ -11,6 +11,16 @@ pub const PAGE_MAX: u32 = 1_000;
 /// An error may quote the request, so its length is bounded too.
 pub const DETAIL_CHARS: usize = 1_000;
 
+/// Requests that one instance works on at once. More are answered 503.
+pub const REQUESTS_AT_ONCE: usize = 512;
+/// The commands, counting each of a batch's, that may wait for one instance to commit them before it refuses batches.
+pub const WAITING_WEIGHT: usize = 30_000;
+/// What an instance's other requests may hold of their bodies while it reads one that is over [`BODY_BYTES`].
+pub const HELD_BODY_BYTES: usize = 32 << 20;
+/// A body must come at least this fast.
+pub const BODY_STRIDE_BYTES: usize = 16 << 10;
+pub const BODY_STRIDE_MS: i64 = 10_000;
+
 /// The longest `Prefer: wait`. A longer one is shortened to this.
 pub const WAIT_MS: i64 = 60_000;
 /// Requests that one node holds for `Prefer: wait`. Others are answered at once.

@@ -1,25 +1,29 @@
 //! Keeps a busy component to a few instances, so that each commit serves many requests.
 //!
 //! Spin starts an instance whenever none is free to take a request, which in a burst is at every request, and then
-//! spreads the load over them all. So busy instances beyond one for each core and one more retire, and one of those
+//! spreads the load over them all. So busy instances beyond one for each core retire, and one of those
 //! stands in as the anchor: it counts as free and takes nothing, so that a burst queues for the instances that there are.
 
-use std::{cell::Cell, rc::Rc, thread, time::Duration};
+use std::{
+    cell::Cell,
+    rc::Rc,
+    thread,
+    time::{Duration, Instant},
+};
 
 use once::{Configured, Node, Problem, Settings, Timestamp, commit::counter_name};
 
 use crate::tasks;
 
-/// How often a busy instance with room to spare tells the anchor so.
-const PULSE_MS: i64 = 10;
-/// The longest that a request can queue with no instance to take it.
-const SILENCE: Duration = Duration::from_millis(40);
-/// An instance is given at most 64 requests at once.
-const ROOM: usize = 56;
-/// These stay however small their commits are.
-const SAFE_SEATS: i64 = 2;
+/// How often an instance tells the anchor that a crowd is being served.
+const PULSE_MS: i64 = 20;
+/// The anchor lets go when it has heard nothing for as long as it has stood, within these bounds. It should outlast a
+/// checkpoint, which stalls every writer, or Spin would start an instance for each request in the queue.
+const SHORTEST_SILENCE: Duration = Duration::from_millis(100);
+const LONGEST_SILENCE: Duration = Duration::from_millis(400);
+/// One instance takes requests while another commits.
+const FEWEST_SEATS: i64 = 2;
 const TERM_MS: i64 = 10_000;
-const TRIES: usize = 20;
 
 /// Only `onceward up` sets these. Without them no instance anchors, since nodes may share their counters, and one
 /// node's pulse would keep another's anchor down.
@@ -42,7 +46,7 @@ struct Standing {
 /// This must be the first thing that a request waits for. `requests` counts those in progress here.
 pub async fn on_entry(node: &Rc<Node>, component: &str, requests: fn() -> usize) {
     let (standing, now) = (node.state::<Standing>(), node.host.now());
-    if !node.is_busy() || standing.is_leaving.get() {
+    if !node.has_grouped() || standing.is_leaving.get() {
         return;
     }
     let machine = node.configured::<Machine>().ok();
@@ -56,15 +60,15 @@ pub async fn on_entry(node: &Rc<Node>, component: &str, requests: fn() -> usize)
     if standing.seat.get().0 != now.ms() / 1_000 {
         standing.seat.set((now.ms() / 1_000, node.count_in_window(&format!("seats:{}", name()), 1, 1_000)));
     }
-    if standing.seat.get().1 > if node.is_surplus() { SAFE_SEATS } else { cores + 1 } {
-        close(&standing).await;
-        if claim(node, &name()) {
-            tasks::spawn(anchor(node.clone(), name(), requests));
-        }
-    } else if requests() < ROOM && standing.pulsed_at.get().is_none_or(|at| !(0..PULSE_MS).contains(&now.ms_since(at)))
-    {
+    let is_unseated = standing.seat.get().1 > FEWEST_SEATS.max(*cores);
+    let has_just_pulsed = standing.pulsed_at.get().is_some_and(|at| (0..PULSE_MS).contains(&now.ms_since(at)));
+    if (is_unseated || requests() > 1) && !has_just_pulsed {
         standing.pulsed_at.set(Some(now));
         pulse(node, &name(), 1);
+    }
+    if is_unseated {
+        close(&standing).await;
+        tasks::spawn(offer_to_anchor(node.clone(), name(), requests));
     }
 }
 
@@ -81,36 +85,51 @@ fn term(node: &Node, name: &str) -> String {
     counter_name(&format!("anchor:{name}"), node.host.now(), TERM_MS)
 }
 
-fn claim(node: &Node, name: &str) -> bool {
-    node.host.tokens().increment(&term(node, name), 1) == Some(1)
+fn claim(node: &Node, term: &str) -> bool {
+    node.host.tokens().increment(term, 1) == Some(1)
 }
 
 fn pulse(node: &Node, name: &str, by: i64) -> Option<i64> {
     node.host.tokens().increment(&counter_name(&format!("pulse:{name}"), node.host.now(), 100 * TERM_MS), by)
 }
 
-async fn anchor(node: Rc<Node>, name: String, requests: fn() -> usize) {
-    let (mut held, is_alone) = (term(&node, &name), || requests() == 0 && tasks::count() == 1);
-    while !is_alone() && held == term(&node, &name) {
+/// The first retired instance to finish its work becomes the anchor, and the others end.
+async fn offer_to_anchor(node: Rc<Node>, name: String, requests: fn() -> usize) {
+    let is_alone = || requests() == 0 && tasks::count() == 1;
+    let (began, beats) = (node.host.now(), pulse(&node, &name, 0));
+    while !is_alone() {
+        if !(0..TERM_MS).contains(&node.host.now().ms_since(began)) {
+            return;
+        }
         node.host.sleep(PULSE_MS).await;
     }
+    // Spin may tell the anchor of one request, which then waits for the next. A lone caller would send none.
+    let mut held = term(&node, &name);
+    if pulse(&node, &name, 0) == beats || !claim(&node, &held) {
+        return;
+    }
     wit_bindgen::backpressure_dec();
-    for _ in 0..TRIES {
-        node.host.sleep(1).await;
-        if is_alone() {
-            // Blocked in calls that do not yield, the instance stays as Spin last saw it.
-            let mut last = None;
-            while held == term(&node, &name) || claim(&node, &name) {
-                held = term(&node, &name);
-                let beats = pulse(&node, &name, 0);
-                if last.replace(beats) == Some(beats) {
-                    break;
-                }
-                thread::sleep(SILENCE);
-            }
-            break;
-        }
+    // Spin now marks the instance as free, and may hand it a request that was queued.
+    wit_bindgen::yield_async().await;
+    wit_bindgen::yield_async().await;
+    if is_alone() {
+        stand(&node, &name, &mut held);
+        wit_bindgen::backpressure_inc();
+    } else {
+        node.state::<Standing>().is_leaving.set(false);
     }
     node.host.tokens().delete(&[held]);
-    node.state::<Standing>().is_leaving.set(false);
+}
+
+/// Blocked in calls that do not yield, the instance stays as Spin last saw it.
+fn stand(node: &Node, name: &str, held: &mut String) {
+    let (began, mut last) = (Instant::now(), None);
+    loop {
+        let (term, beats) = (term(node, name), pulse(node, name, 0));
+        if last.replace(beats) == Some(beats) || (term != *held && !claim(node, &term)) {
+            return;
+        }
+        *held = term;
+        thread::sleep(began.elapsed().clamp(SHORTEST_SILENCE, LONGEST_SILENCE));
+    }
 }

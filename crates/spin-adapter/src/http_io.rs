@@ -3,81 +3,21 @@
 use std::{fmt::Display, future::poll_fn, pin::pin, rc::Rc, task::Poll};
 
 use futures::{future::maybe_done, lock::Mutex};
-use http::{HeaderMap, request::Parts};
+use http::request::Parts;
 use once::{
     limits::OUTSIDE_REPLY_BYTES,
     ports::{self, CutOff, ReplyLimit, Unknown},
-    web::BodyError,
 };
 use wasip3::{
     http::{
         client,
-        types::{ErrorCode, Fields, Request, Response},
+        types::{ErrorCode, Request, Response},
     },
     wit_future, wit_stream,
 };
-use wit_bindgen::{FutureReader, StreamReader, StreamResult, yield_async};
+use wit_bindgen::{StreamReader, yield_async};
 
-const CHUNK_BYTES: usize = 16 << 10;
-/// A client that is still sending would see a reset connection and not our refusal, so this much is read and dropped.
-const DISCARD_BYTES: usize = 64 << 20;
-
-type Trailers = FutureReader<Result<Option<Fields>, ErrorCode>>;
-
-pub struct Body {
-    stream: Option<StreamReader<u8>>,
-    declared_bytes: Option<usize>,
-    /// Its error is the only sign that a body of no declared length was cut off.
-    trailers: Option<Trailers>,
-}
-
-impl Body {
-    fn new((stream, trailers): (StreamReader<u8>, Trailers), headers: &HeaderMap) -> Self {
-        let declared_bytes = headers.get("content-length").and_then(|length| length.to_str().ok()?.parse().ok());
-        Self { stream: Some(stream), declared_bytes, trailers: Some(trailers) }
-    }
-
-    pub async fn read(&mut self, limit: usize) -> Result<Vec<u8>, BodyError> {
-        let bytes = self.read_start(limit).await?;
-        if bytes.len() > limit { Err(BodyError::TooLarge) } else { Ok(bytes) }
-    }
-
-    /// Stops once it has more than `limit` bytes.
-    async fn read_start(&mut self, limit: usize) -> Result<Vec<u8>, BodyError> {
-        let mut bytes = Vec::with_capacity(self.declared_bytes.unwrap_or(CHUNK_BYTES).min(limit));
-        while Some(bytes.len()) != self.declared_bytes && self.stream.is_some() {
-            bytes = self.read_more(bytes).await;
-            if bytes.len() > limit {
-                return Ok(bytes);
-            }
-        }
-        self.stream = None;
-        let whole = match (self.declared_bytes, self.trailers.take()) {
-            (None, Some(trailers)) => trailers.await.is_ok(),
-            (declared, _) => declared == Some(bytes.len()),
-        };
-        if whole { Ok(bytes) } else { Err(BodyError::Interrupted) }
-    }
-
-    pub async fn discard(mut self) {
-        let mut discarded = self.declared_bytes.filter(|declared| *declared > DISCARD_BYTES).unwrap_or(0);
-        while self.stream.is_some() && discarded <= DISCARD_BYTES {
-            discarded += self.read_more(Vec::new()).await.len();
-        }
-    }
-
-    async fn read_more(&mut self, mut bytes: Vec<u8>) -> Vec<u8> {
-        let Some(stream) = &mut self.stream else { return bytes };
-        if bytes.len() == bytes.capacity() {
-            bytes.reserve(CHUNK_BYTES);
-        }
-        let (result, bytes) = stream.read(bytes).await;
-        if !matches!(result, StreamResult::Complete(_)) {
-            self.stream = None;
-        }
-        bytes
-    }
-}
+use crate::body::{Body, Trailers};
 
 pub fn receive(request: Request) -> Result<(Parts, Body), ErrorCode> {
     let head =
@@ -86,7 +26,7 @@ pub fn receive(request: Request) -> Result<(Parts, Body), ErrorCode> {
     parts.headers = request.get_headers().try_into()?;
     let has_body = ["content-length", "transfer-encoding"].iter().any(|name| parts.headers.contains_key(*name));
     if parts.method == http::Method::GET && !has_body {
-        return Ok((parts, Body { stream: None, declared_bytes: Some(0), trailers: None }));
+        return Ok((parts, Body::empty()));
     }
     let body = Body::new(Request::consume_body(request, wit_future::new(|| Ok(())).1), &parts.headers);
     Ok((parts, body))
@@ -111,7 +51,7 @@ pub async fn send(request: ports::Request) -> Result<ports::Response, Unknown> {
     let most = limit.unwrap_or(OUTSIDE_REPLY_BYTES);
     // Where none of it is wanted, even a body that never comes must not hold the call up.
     if most > 0 {
-        *response.body_mut() = body.read_start(most).await.map_err(|_| Unknown("the reply was cut off".into()))?;
+        *response.body_mut() = body.read_reply(most).await.map_err(|_| Unknown("the reply was cut off".into()))?;
     }
     if response.body().len() > most {
         limit.ok_or_else(|| Unknown(format!("the reply is over {most} bytes")))?;

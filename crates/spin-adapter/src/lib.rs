@@ -1,5 +1,6 @@
 //! Onceward's ports on Spin. A component is one call of [`component!`].
 
+mod body;
 mod crowd;
 mod host;
 mod http_io;
@@ -36,12 +37,9 @@ pub async fn handle(
     let _running = RUNNING.with(Rc::clone);
     crowd::on_entry(&node, component, || RUNNING.with(Rc::strong_count) - 1).await;
     let (parts, mut body) = http_io::receive(request)?;
-    let answer = async {
-        let response = once::web::serve(&node, routes, parts, async |limit| body.read(limit).await).await;
-        body.discard().await;
-        response
-    };
+    let answer = once::web::serve(&node, routes, parts, async |limit| body.read(limit).await);
     let response = tasks::starting_its_spawns(answer).await;
+    body.discard();
     http_io::respond(response)
 }
 

@@ -47,9 +47,13 @@ fn read(path: &Path) -> anyhow::Result<Table> {
 }
 
 /// Private, since a runtime config may hold a password.
-fn write(state_dir: &Path, name: &str, table: &Table) -> anyhow::Result<PathBuf> {
-    let (mut file, path) = (tempfile::NamedTempFile::new_in(state_dir)?, state_dir.join(format!("generated-{name}")));
-    write!(file, "# Made by `onceward up` at each start.\n{table}")?;
-    file.persist(&path)?;
+pub fn write(state_dir: &Path, name: &str, table: &Table) -> anyhow::Result<PathBuf> {
+    let (path, text) = (state_dir.join(format!("generated-{name}")), format!("# Made by `onceward up`.\n{table}"));
+    // On a full disk, the app must still start and serve reads.
+    if fs::read_to_string(&path).ok().as_ref() != Some(&text) {
+        let mut file = tempfile::NamedTempFile::new_in(state_dir)?;
+        file.write_all(text.as_bytes())?;
+        file.persist(&path)?;
+    }
     Ok(path)
 }

@@ -1,7 +1,7 @@
 //! Starts the app on Spin or on the runner. The host takes this process's place, so signals reach it directly.
 
 use std::{
-    env, fs,
+    env, fs, io,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs},
     os::unix::process::CommandExt,
     path::{self, Path, PathBuf},
@@ -46,6 +46,7 @@ impl Up {
         let on_postgres = env::var("SPIN_VARIABLE_DATABASE_URL").is_ok_and(|url| !url.trim().is_empty());
         let advice = "this deployment was moved to PostgreSQL; set SPIN_VARIABLE_DATABASE_URL";
         anyhow::ensure!(on_postgres || !state_dir.join(data::MOVED_FILE).exists(), advice);
+        sync_logs(&state_dir).context("cannot sync the state folder")?;
         let variables = [
             ("SPIN_VARIABLE_API_KEY", keys::find_or_make("api_key", &state_dir)?),
             ("SPIN_VARIABLE_ADMIN_KEY", keys::find_or_make("admin_key", &state_dir)?),
@@ -57,7 +58,7 @@ impl Up {
         let [manifest, runtime_config] = manifest::derive(&project, self.runtime_config.as_deref(), &state_dir)?;
         let has_spin = || Command::new("spin").arg("--version").output().is_ok();
         let mut host = match self.host.unwrap_or_else(|| if has_spin() { Host::Spin } else { Host::Runner }) {
-            Host::Spin => spin(&manifest, &variables)?,
+            Host::Spin => spin(&manifest, &state_dir, &variables)?,
             Host::Runner => {
                 println!("Running on the bundled runner, which is for development. Production runs on Spin.");
                 let beside = env::current_exe()?.with_file_name("onceward-runner");
@@ -65,8 +66,8 @@ impl Up {
             }
         };
         host.envs(variables).args(["--listen", &self.listen.to_string()]).arg("--state-dir").arg(state_dir);
-        // Instances that live longer and take more requests at once commit larger groups.
-        host.args(["--max-instance-reuse-count", "10000", "--max-instance-concurrent-reuse-count", "64"]);
+        // Instances that live longer and take more requests at once commit larger groups. They shed load themselves.
+        host.args(["--max-instance-reuse-count", "100000000", "--max-instance-concurrent-reuse-count", "1024"]);
         host.arg("--from").arg(manifest).arg("--runtime-config-file").arg(runtime_config);
         Err(host.exec()).with_context(|| format!("cannot start {}", host.get_program().display()))
     }
@@ -86,12 +87,17 @@ impl Up {
     }
 }
 
-fn spin(manifest: &Path, variables: &[(&str, String)]) -> anyhow::Result<Command> {
+fn spin(manifest: &Path, state_dir: &Path, variables: &[(&str, String)]) -> anyhow::Result<Command> {
     let mut spin = Command::new("spin");
     spin.arg("up");
     if env::var_os("SPIN_OTEL_TRACING_LEVEL").is_none() {
         // Its span for an outside call would replace our `traceparent` with that of a new trace.
         spin.env("SPIN_OTEL_TRACING_LEVEL", "info,spin_factor_outbound_http=off");
+    }
+    if ["WASMTIME_CACHE_FILE", "DISABLE_WASMTIME_CACHE"].iter().all(|name| env::var_os(name).is_none()) {
+        // From its 256th start, Spin would recompress its compiled code while it serves, with a core and 200 MB.
+        let config = toml::toml! { [cache] optimized-compression-level = 3 };
+        spin.env("WASMTIME_CACHE_FILE", manifest::write(state_dir, "wasmtime-cache.toml", &config)?);
     }
     let plugins = Command::new("spin").args(["plugins", "list", "--installed"]).output().context("cannot run spin")?;
     if String::from_utf8_lossy(&plugins.stdout).contains("trigger-cron") {
@@ -107,6 +113,17 @@ fn spin(manifest: &Path, variables: &[(&str, String)]) -> anyhow::Result<Command
     let mut tick = Command::new(env::current_exe()?);
     tick.args(["tick", "--parent", &process::id().to_string()]).envs(variables.iter().cloned()).spawn()?;
     Ok(spin)
+}
+
+/// A process that was killed between writing a commit and syncing it leaves one that SQLite will find and answer from.
+fn sync_logs(state_dir: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(state_dir)? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "db-wal") {
+            fs::File::open(path)?.sync_all()?;
+        }
+    }
+    Ok(())
 }
 
 fn resolve(text: &str) -> Result<SocketAddr, String> {

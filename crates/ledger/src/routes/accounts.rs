@@ -84,8 +84,10 @@ async fn open(call: Call) -> Result<Reply, Stop> {
 }
 
 async fn get(call: Call) -> Result<Reply, Stop> {
-    let id = call.parsed("id")?;
-    Ok(Reply::json(200, &call.node.read(|tx| load(tx, &id)).await?.view()))
+    let id: AccountId = call.parsed("id")?;
+    let wanted = id.clone();
+    let account = call.node.look_up(move |tx| account::want_account(tx, &wanted), move |tx| load(tx, &id)).await?;
+    Ok(Reply::json(200, &account.view()))
 }
 
 async fn set_frozen(call: Call, frozen: bool) -> Result<Reply, Stop> {

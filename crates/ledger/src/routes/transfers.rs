@@ -146,7 +146,9 @@ fn id_in(call: &Call) -> Result<Uuid, Problem> {
 
 async fn get(call: Call) -> Result<Reply, Stop> {
     let id = id_in(&call)?;
-    Ok(Reply::json(200, &call.node.read(|tx| Ok(Transfer::load(tx, id)?.view(tx)?)).await?))
+    let prefetch =
+        move |tx: &mut Tx| tx.peek::<Transfer>(&Transfer::number_in(id)).iter().for_each(|it| it.want_names(tx));
+    Ok(Reply::json(200, &call.node.look_up(prefetch, move |tx| Ok(Transfer::load(tx, id)?.view(tx)?)).await?))
 }
 
 async fn list(call: Call) -> Result<Reply, Stop> {

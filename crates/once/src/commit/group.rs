@@ -1,4 +1,4 @@
-//! Gathers an instance's commands and commits them together.
+//! Gathers an instance's commands and runs them in one transaction.
 
 use std::{
     cell::{Cell, RefCell},
@@ -9,15 +9,52 @@ use std::{
 use futures::channel::oneshot;
 
 use super::{Command, tokens::Claims, traffic::Traffic};
-use crate::{Fault, Node, Stop, Timestamp, Trace, Tx, limits::LOCK_WAIT_MS, outbox::Worker, store::Mode};
+use crate::{
+    Fault, Node, Stop, Timestamp, Trace, Tx,
+    limits::{LOCK_WAIT_MS, REQUESTS_AT_ONCE},
+    outbox::Worker,
+    store::Mode,
+};
 
 const TOKENS_A_GROUP: usize = 2;
 const GROUP_WEIGHT: usize = 5_000;
+const WORTH_A_SYNC: usize = 12;
+/// Under a flood, a group goes ahead once two have been turned away for each that it took, or after this long.
+const GATHER_ARRIVALS: u64 = 3 * REQUESTS_AT_ONCE as u64;
+const GATHER_MS: i64 = 1_000;
+
+#[derive(Default)]
+struct Queues {
+    reads: Rc<Queue>,
+    writes: Rc<Queue>,
+}
 
 #[derive(Default)]
 struct Queue {
     waiting: RefCell<Vec<Member>>,
     has_leader: Cell<bool>,
+    traffic: Traffic,
+}
+
+fn queue(node: &Node, mode: Mode) -> Rc<Queue> {
+    let queues = node.state::<Queues>();
+    if mode == Mode::Write { queues.writes.clone() } else { queues.reads.clone() }
+}
+
+impl Node {
+    /// Whether this instance has run a group, and so would gain from larger ones.
+    pub fn has_grouped(&self) -> bool {
+        [Mode::Read, Mode::Write].into_iter().any(|mode| queue(self, mode).traffic.has_begun())
+    }
+
+    pub(crate) fn waiting_weight(&self) -> usize {
+        queue(self, Mode::Write).waiting.borrow().iter().map(|member| member.weight).sum()
+    }
+
+    /// Whether the node's commits would be quicker without this instance.
+    pub fn is_surplus(&self) -> bool {
+        queue(self, Mode::Write).traffic.is_surplus()
+    }
 }
 
 struct Member {
@@ -67,17 +104,18 @@ impl<C: Command> Work for Typed<C> {
 /// Returns `None` without running the command if another request holds its token.
 pub async fn join<C: Command>(
     node: &Rc<Node>,
+    mode: Mode,
     command: Rc<C>,
     token: Option<String>,
 ) -> Option<Result<C::Output, Stop>> {
     let (caller, outcome) = oneshot::channel();
-    let queue = node.state::<Queue>();
+    let queue = queue(node, mode);
     let weight = command.weight();
     let work = Box::new(Typed { command, outcome: Cell::new(None), caller });
     let (deadline, trace) = (node.host.now().plus_ms(LOCK_WAIT_MS), node.trace.clone());
     queue.waiting.borrow_mut().push(Member { work, token, weight, deadline, trace });
     if !queue.has_leader.replace(true) {
-        node.host.spawn(Box::pin(lead(node.clone(), Leadership(queue))));
+        node.host.spawn(Box::pin(lead(node.clone(), mode, Leadership(queue))));
     }
     outcome.await.unwrap_or_else(|_| Some(Err(Fault::Storage("the commit was interrupted".into()).into())))
 }
@@ -93,16 +131,16 @@ impl Drop for Leadership {
 }
 
 /// Commits what is waiting, and what arrives while the lock is another's, until no one is left.
-async fn lead(node: Rc<Node>, leadership: Leadership) {
-    if let Some(ms) = node.state::<Traffic>().gather_ms(node.host.now()) {
-        node.host.sleep(ms).await;
+async fn lead(node: Rc<Node>, mode: Mode, leadership: Leadership) {
+    if leadership.0.traffic.promises_company() {
+        gather(&node, &leadership.0).await;
     }
     let mut claims = Claims::default();
     loop {
         let mut group = leadership.0.waiting.take();
         claim_tokens(&node, &mut group, &mut claims);
         let later = group.split_off(fitting(&group));
-        let mut waiting = commit(&node, group);
+        let mut waiting = run(&node, mode, group);
         waiting.extend(later);
         let now = node.host.now();
         waiting.extract_if(.., |member| member.deadline <= now).for_each(|late| late.work.answer(Err(Fault::Busy)));
@@ -116,6 +154,24 @@ async fn lead(node: Rc<Node>, leadership: Leadership) {
     // The replies go out first.
     node.host.sleep(0).await;
     claims.release(&node);
+}
+
+/// Waits while others keep coming and the group is small. Requests that the host has not yet handed over are out of sight,
+/// so where there may be a backlog it waits for a pause: the group takes them in, and those too many are turned away.
+async fn gather(node: &Node, queue: &Queue) {
+    let (began, first_arrival) = (node.host.now(), node.arrivals());
+    let seen = || (node.arrivals(), queue.waiting.borrow().len());
+    loop {
+        let before = seen();
+        node.host.sleep(1).await;
+        let (arrivals, size) = seen();
+        let wants_more = size < WORTH_A_SYNC || queue.traffic.suspects_backlog();
+        let is_overdue =
+            arrivals - first_arrival >= GATHER_ARRIVALS || !(0..GATHER_MS).contains(&node.host.now().ms_since(began));
+        if (arrivals, size) == before || !wants_more || is_overdue {
+            return;
+        }
+    }
 }
 
 /// A storm of duplicates has few tokens among many members. Where the members differ, claiming for each would cost
@@ -141,30 +197,36 @@ fn fitting(members: &[Member]) -> usize {
 }
 
 /// Answers the group, and returns those who must wait because the lock was taken.
-fn commit(node: &Rc<Node>, group: Vec<Member>) -> Vec<Member> {
+fn run(node: &Rc<Node>, mode: Mode, group: Vec<Member>) -> Vec<Member> {
     if group.is_empty() {
         return group;
     }
     let prefetch = |tx: &mut Tx| group.iter().for_each(|member| member.work.prefetch(tx));
     let worker = node.state::<Worker>();
-    let committed = node.database.transact(Mode::Write, &prefetch, |tx| {
+    let committed = node.database.transact(mode, &prefetch, |tx| {
+        queue(node, mode).traffic.note(if mode == Mode::Write { tx.head.commits } else { 0 }, group.len());
+        if mode == Mode::Read {
+            // No reader may see what another would have changed.
+            group.iter().for_each(|member| tx.rehearse(|tx| member.work.decide(tx)));
+            return None;
+        }
         for member in &group {
             tx.trace = member.trace.clone();
             member.work.decide(tx);
         }
-        node.state::<Traffic>().note(node.host.now(), tx.head.commits, group.len());
         tx.trace = None;
         // If leasing fails, the commands still stand, and the next tick finds their tasks.
-        (tx.attempt(|tx| worker.lease(tx)).unwrap_or_default(), std::mem::take(&mut tx.aftermath))
+        Some((tx.attempt(|tx| worker.lease(tx)).unwrap_or_default(), std::mem::take(&mut tx.aftermath)))
     });
     let committed = match committed {
         Err(Fault::Busy) => return group,
         // One command's rows may be what the database refused, so each gets a turn alone.
         Err(Fault::Rejected(_)) if group.len() > 1 => {
-            return group.into_iter().flat_map(|member| commit(node, vec![member])).collect();
+            return group.into_iter().flat_map(|member| run(node, mode, vec![member])).collect();
         }
         Err(fault) => Err(fault),
-        Ok((leased, aftermath)) => {
+        Ok(None) => Ok(()),
+        Ok(Some((leased, aftermath))) => {
             worker.run(node, leased);
             aftermath.signals.into_iter().for_each(|(topic, news)| node.tell_waiters(&topic, news));
             aftermath.counts.into_iter().for_each(|(series, by)| node.count(series, by));

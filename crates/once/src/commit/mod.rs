@@ -47,11 +47,25 @@ impl<T: 'static, F: Fn(&mut Tx) -> Result<T, Stop> + 'static> Command for F {
     }
 }
 
+struct Prefetched<P, W>(P, W);
+
+impl<P: Fn(&mut Tx) + 'static, W: Command> Command for Prefetched<P, W> {
+    type Output = W::Output;
+
+    fn prefetch(&self, tx: &mut Tx) {
+        self.0(tx);
+    }
+
+    fn decide(&self, tx: &mut Tx) -> Result<W::Output, Stop> {
+        self.1.decide(tx)
+    }
+}
+
 impl Node {
     /// Returns once the command's changes are on disk.
     pub async fn commit<C: Command>(self: &Rc<Self>, command: C) -> Result<C::Output, Stop> {
         let command = Rc::new(command);
-        if let Some(outcome) = group::join(self, command.clone(), command.token()).await {
+        if let Some(outcome) = group::join(self, Mode::Write, command.clone(), command.token()).await {
             return outcome;
         }
         // A duplicate is in flight. Once it has committed, this one changes nothing and so needs no lock.
@@ -70,7 +84,20 @@ impl Node {
             }
         }
         // The token's holder may be dead. The database is the judge either way.
-        group::join(self, command, None).await.unwrap_or(Err(Fault::Busy.into()))
+        self.join(Mode::Write, command).await
+    }
+
+    /// Like [`Self::read`], for what is asked so often that requests should share a snapshot and its lookups.
+    pub async fn look_up<T: 'static>(
+        self: &Rc<Self>,
+        prefetch: impl Fn(&mut Tx) + 'static,
+        work: impl Fn(&mut Tx) -> Result<T, Stop> + 'static,
+    ) -> Result<T, Stop> {
+        self.join(Mode::Read, Rc::new(Prefetched(prefetch, work))).await
+    }
+
+    async fn join<C: Command>(self: &Rc<Self>, mode: Mode, command: Rc<C>) -> Result<C::Output, Stop> {
+        group::join(self, mode, command, None).await.unwrap_or(Err(Fault::Busy.into()))
     }
 
     /// For a chore that mostly finds nothing to do, which a rehearsal on a snapshot shows without the lock.
@@ -84,7 +111,7 @@ impl Node {
     }
 
     /// Like [`Self::read`], with hints as [`Command::prefetch`] gives them.
-    pub async fn read_prefetched<T>(
+    async fn read_prefetched<T>(
         &self,
         prefetch: &dyn Fn(&mut Tx),
         mut work: impl FnMut(&mut Tx) -> Result<T, Stop>,

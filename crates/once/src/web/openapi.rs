@@ -11,8 +11,9 @@ use crate::{
 };
 
 const COMMON_ERRORS: &str = "An error that any route can give: 400 `malformed_request`, 401 `unauthorized`, \
-    403 `forbidden`, 404 `not_found`, 405 `method_not_allowed`, 413 `body_too_large`, 422 `idempotency_key_reused`, \
-    500 `unreadable_row`, and 503 `storage_busy`, `storage_unavailable`, `setting_missing` or `setting_malformed`";
+    403 `forbidden`, 404 `not_found`, 405 `method_not_allowed`, 408 `body_too_slow`, 413 `body_too_large`, \
+    422 `idempotency_key_reused`, 500 `unreadable_row`, and 503 `overloaded`, `storage_busy`, `storage_unavailable`, \
+    `setting_missing` or `setting_malformed`";
 
 pub struct Operation<'a> {
     requests: &'a mut SchemaGenerator,

@@ -20,20 +20,26 @@ pub struct Route {
 }
 
 impl Route {
+    const fn new(method: Method, path: &'static str, access: Access, handler: Handler, describe: Describe) -> Self {
+        // The components serve a document that was made beforehand, so they need not carry the code that makes it.
+        let describe: Describe = if cfg!(target_family = "wasm") { |_| {} } else { describe };
+        Self { method, path, access, body_bytes: BODY_BYTES, handler, describe }
+    }
+
     pub const fn get(path: &'static str, access: Access, handler: Handler, describe: Describe) -> Self {
-        Self { method: Method::GET, path, access, body_bytes: BODY_BYTES, handler, describe }
+        Self::new(Method::GET, path, access, handler, describe)
     }
 
     pub const fn put(path: &'static str, access: Access, handler: Handler, describe: Describe) -> Self {
-        Self { method: Method::PUT, path, access, body_bytes: BODY_BYTES, handler, describe }
+        Self::new(Method::PUT, path, access, handler, describe)
     }
 
     pub const fn post(path: &'static str, access: Access, handler: Handler, describe: Describe) -> Self {
-        Self { method: Method::POST, path, access, body_bytes: BODY_BYTES, handler, describe }
+        Self::new(Method::POST, path, access, handler, describe)
     }
 
     pub const fn delete(path: &'static str, access: Access, handler: Handler, describe: Describe) -> Self {
-        Self { method: Method::DELETE, path, access, body_bytes: BODY_BYTES, handler, describe }
+        Self::new(Method::DELETE, path, access, handler, describe)
     }
 
     pub const fn body_limit(mut self, bytes: usize) -> Self {
@@ -41,10 +47,10 @@ impl Route {
         self
     }
 
-    pub(super) fn matches(&self, path: &str) -> bool {
-        let mut given = path.split('/');
-        let fits = |wanted: &str, given: &str| wanted == given || (wanted.starts_with('{') && !given.is_empty());
-        self.path.split('/').all(|wanted| given.next().is_some_and(|given| fits(wanted, given)))
-            && given.next().is_none()
+    pub(super) fn matches(&self, segments: &[&str]) -> bool {
+        let fits =
+            |wanted: &[u8], given: &str| wanted == given.as_bytes() || (wanted.starts_with(b"{") && !given.is_empty());
+        let mut wanted = self.path.as_bytes().split(|byte| *byte == b'/');
+        segments.iter().all(|given| wanted.next().is_some_and(|wanted| fits(wanted, given))) && wanted.next().is_none()
     }
 }

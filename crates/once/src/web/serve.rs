@@ -1,16 +1,37 @@
 //! From a request to its response and its one log line.
 
-use std::rc::Rc;
+use std::{cell::Cell, rc::Rc};
 
 use http::{Method, request::Parts};
 use serde::Serialize;
 
 use super::{Access, ApiKeys, Call, Reply, Route, auth::bearer};
-use crate::{Node, Problem, Stop, Trace, ports::Response};
+use crate::{
+    Node, Problem, Stop, Trace,
+    limits::{BODY_STRIDE_BYTES, BODY_STRIDE_MS, REQUESTS_AT_ONCE},
+    ports::Response,
+};
 
 pub enum BodyError {
     TooLarge,
+    TooSlow,
+    /// Other requests' bodies take all the room that there is.
+    Crowded,
     Interrupted,
+}
+
+#[derive(Default)]
+struct Door {
+    /// Each request that is being worked on holds a copy.
+    place: Rc<()>,
+    arrivals: Cell<u64>,
+}
+
+impl Node {
+    /// How many requests have come to this instance.
+    pub(crate) fn arrivals(&self) -> u64 {
+        self.state::<Door>().arrivals.get()
+    }
 }
 
 /// It holds the route's pattern and not the path, since ids can be personal.
@@ -36,10 +57,12 @@ pub async fn serve(
     parts: Parts,
     read_body: impl AsyncFnOnce(usize) -> Result<Vec<u8>, BodyError>,
 ) -> Response {
+    node.state::<Door>().arrivals.update(|count| count + 1);
     let trace = Trace::of_request(&parts.headers, &*node.host);
     let node = &node.traced(Some(trace.clone()));
     let (began, method) = (node.host.now(), parts.method.clone());
-    let at_path: Vec<_> = routes.iter().copied().flatten().filter(|route| route.matches(parts.uri.path())).collect();
+    let segments: Vec<_> = parts.uri.path().split('/').collect();
+    let at_path: Vec<_> = routes.iter().copied().flatten().filter(|route| route.matches(&segments)).collect();
     let wanted = if method == Method::HEAD { &Method::GET } else { &method };
     let route = at_path.iter().copied().find(|route| route.method == wanted);
     let reply = match route {
@@ -101,7 +124,18 @@ async fn handle(
         BodyError::TooLarge => {
             Problem::new(413, "body_too_large", format!("The body is larger than this route's limit of {limit} bytes."))
         }
+        BodyError::TooSlow => {
+            let cause =
+                format!("Less than {BODY_STRIDE_BYTES} bytes of the body came in {BODY_STRIDE_MS} ms. Send it again.");
+            Problem::new(408, "body_too_slow", cause)
+        }
+        BodyError::Crowded => Problem::overloaded(),
         BodyError::Interrupted => Problem::malformed("The body was cut off. Send the request again."),
     })?;
+    // Only now, so that callers who send slowly keep no one out.
+    let place = node.state::<Door>().place.clone();
+    if Rc::strong_count(&place) - 1 > REQUESTS_AT_ONCE {
+        return Err(Problem::overloaded().into());
+    }
     (route.handler)(Call::new(node.clone(), route, caller, parts, body)?).await
 }

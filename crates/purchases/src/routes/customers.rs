@@ -64,17 +64,15 @@ struct TokenBinding {
 }
 
 async fn get(call: Call) -> Result<Reply, Stop> {
-    let id = call.parsed::<Id>("id")?;
-    let customer = call
-        .node
-        .read_prefetched(&|tx| view::prefetch(tx, &id), |tx| {
-            if call.by_device() {
-                customer::find_for_device(tx, &id)?;
-            }
-            Ok(view::customer_by_id(tx, &id)?)
-        })
-        .await?;
-    Ok(Reply::json(200, &customer))
+    let (id, by_device) = (call.parsed::<Id>("id")?, call.by_device());
+    let wanted = id.clone();
+    let show = move |tx: &mut Tx| {
+        if by_device {
+            customer::find_for_device(tx, &id)?;
+        }
+        Ok(Reply::json(200, &view::customer_by_id(tx, &id)?))
+    };
+    call.node.look_up(move |tx| view::prefetch(tx, &wanted), show).await
 }
 
 async fn merge(call: Call) -> Result<Reply, Stop> {

@@ -1,0 +1,135 @@
+//! Reads a streamed body within limits of size and time.
+
+use std::{
+    cell::Cell,
+    pin::{Pin, pin},
+};
+
+use futures::future::{Either, select};
+use http::HeaderMap;
+use once::{
+    limits::{BODY_BYTES, BODY_STRIDE_BYTES, BODY_STRIDE_MS, HELD_BODY_BYTES},
+    web::BodyError,
+};
+use wasip3::{
+    clocks::monotonic_clock::wait_for,
+    http::types::{ErrorCode, Fields},
+};
+use wit_bindgen::{FutureReader, StreamReader, StreamResult};
+
+/// A client that is still sending would see a reset connection and not our refusal, so this much is read and dropped.
+const DISCARD_BYTES: usize = 64 << 20;
+
+thread_local! {
+    /// What has been read of the bodies of this instance's requests in progress.
+    static HELD: Cell<usize> = const { Cell::new(0) };
+}
+
+pub type Trailers = FutureReader<Result<Option<Fields>, ErrorCode>>;
+
+pub struct Body {
+    stream: Option<StreamReader<u8>>,
+    declared_bytes: Option<usize>,
+    /// Its error is the only sign that a body of no declared length was cut off.
+    trailers: Option<Trailers>,
+    /// Its share of [`HELD`].
+    held_bytes: usize,
+}
+
+impl Body {
+    pub fn new((stream, trailers): (StreamReader<u8>, Trailers), headers: &HeaderMap) -> Self {
+        let declared_bytes = headers.get("content-length").and_then(|length| length.to_str().ok()?.parse().ok());
+        Self { stream: Some(stream), declared_bytes, trailers: Some(trailers), held_bytes: 0 }
+    }
+
+    pub fn empty() -> Self {
+        Self { stream: None, declared_bytes: Some(0), trailers: None, held_bytes: 0 }
+    }
+
+    pub async fn read(&mut self, limit: usize) -> Result<Vec<u8>, BodyError> {
+        let mut bytes = self.buffer();
+        while self.stream.is_some() {
+            bytes = self.stride(bytes).await?;
+            let others = HELD.get() - self.held_bytes;
+            self.held_bytes = bytes.len();
+            HELD.set(others + bytes.len());
+            if bytes.len() > limit {
+                return Err(BodyError::TooLarge);
+            }
+            if bytes.len() > BODY_BYTES && others > HELD_BODY_BYTES {
+                return Err(BodyError::Crowded);
+            }
+        }
+        Ok(bytes)
+    }
+
+    /// Stops once it has more than `limit` bytes. The call that it answers has a deadline of its own.
+    pub async fn read_reply(&mut self, limit: usize) -> Result<Vec<u8>, BodyError> {
+        self.read_past(self.buffer(), limit).await
+    }
+
+    /// Goes on after the response has left.
+    pub fn discard(mut self) {
+        HELD.set(HELD.get() - std::mem::take(&mut self.held_bytes));
+        if self.stream.is_none() || self.declared_bytes.is_some_and(|declared| declared > DISCARD_BYTES) {
+            return;
+        }
+        crate::tasks::spawn(async move {
+            self.declared_bytes = None;
+            let mut discarded = 0;
+            while self.stream.is_some() && discarded <= DISCARD_BYTES {
+                discarded += self.stride(Vec::new()).await.map_or(0, |bytes| bytes.len());
+            }
+        });
+    }
+
+    /// A declared length is only a claim, so a large body gets its room as it comes.
+    fn buffer(&self) -> Vec<u8> {
+        Vec::with_capacity(self.declared_bytes.unwrap_or(BODY_STRIDE_BYTES).min(BODY_BYTES))
+    }
+
+    async fn stride(&mut self, bytes: Vec<u8>) -> Result<Vec<u8>, BodyError> {
+        let goal = bytes.len() + BODY_STRIDE_BYTES - 1;
+        let read = in_time(pin!(self.read_past(bytes, goal))).await;
+        read.inspect_err(|_| self.stream = None)
+    }
+
+    /// Reads to the end, or until there are more than `goal` bytes.
+    async fn read_past(&mut self, mut bytes: Vec<u8>, goal: usize) -> Result<Vec<u8>, BodyError> {
+        while Some(bytes.len()) != self.declared_bytes
+            && let Some(stream) = &mut self.stream
+        {
+            if bytes.len() > goal {
+                return Ok(bytes);
+            }
+            if bytes.len() == bytes.capacity() {
+                bytes.reserve(BODY_STRIDE_BYTES);
+            }
+            let result;
+            (result, bytes) = stream.read(bytes).await;
+            if !matches!(result, StreamResult::Complete(_)) {
+                break;
+            }
+        }
+        self.stream = None;
+        let whole = match (self.declared_bytes, self.trailers.take()) {
+            (None, Some(trailers)) => trailers.await.is_ok(),
+            (declared, _) => declared == Some(bytes.len()),
+        };
+        if whole { Ok(bytes) } else { Err(BodyError::Interrupted) }
+    }
+}
+
+impl Drop for Body {
+    fn drop(&mut self) {
+        HELD.set(HELD.get() - self.held_bytes);
+    }
+}
+
+/// The timer starts only if the bytes are not there yet.
+async fn in_time<T>(read: Pin<&mut impl Future<Output = Result<T, BodyError>>>) -> Result<T, BodyError> {
+    match select(read, pin!(wait_for(BODY_STRIDE_MS as u64 * 1_000_000))).await {
+        Either::Left((read, _)) => read,
+        Either::Right(_) => Err(BodyError::TooSlow),
+    }
+}

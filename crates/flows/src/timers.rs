@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use once::{
     Node, Stop, Timestamp, Tx,
-    outbox::{Next, Setback, Task},
+    outbox::{Expiry, Next, Setback, Task},
     params,
 };
 use serde::{Deserialize, Serialize};
@@ -45,26 +45,14 @@ impl Task for Resume {
     }
 }
 
-/// One task serves every deadline, so a flow that ends in time costs no timer.
 #[derive(Serialize, Deserialize)]
 pub struct ExpireFlows;
 
-impl Task for ExpireFlows {
+impl Expiry for ExpireFlows {
     const KIND: &'static str = "expire_flows";
-    const MAX_IN_FLIGHT: i64 = 1;
-    const MAX_ATTEMPTS: i64 = i64::MAX;
-    const TRACED: bool = false;
-    type Outcome = ();
+    const NEXT_DEADLINE: &'static str = "SELECT min(deadline) FROM flows WHERE deadline > ?1";
 
-    fn name(&self) -> String {
-        "all".into()
-    }
-
-    async fn call(&self, _: &Rc<Node>, _: i64) -> Result<(), Setback> {
-        Ok(())
-    }
-
-    fn settle(&self, (): &(), tx: &mut Tx) -> Result<Next, Stop> {
+    fn end_due(tx: &mut Tx) -> Result<bool, Stop> {
         let due = "SELECT number FROM flows WHERE deadline <= ?1 ORDER BY deadline LIMIT ?2";
         let due = tx.query(due, params![tx.now(), FLOWS_A_STEP])?.into_iter().map(|mut row| row.take("number"));
         let due: Vec<FlowNumber> = due.collect::<Result<_, _>>()?;
@@ -78,10 +66,6 @@ impl Task for ExpireFlows {
                 Err(_) => tx.schedule(&Resume(number), tx.now())?,
             }
         }
-        if ended > 0 {
-            return Ok(Next::Again(tx.now()));
-        }
-        let next = tx.scalar("SELECT min(deadline) FROM flows WHERE deadline > ?1", params![tx.now()])?;
-        Ok(next.map_or(Next::Done, Next::Again))
+        Ok(ended > 0)
     }
 }

@@ -2,13 +2,7 @@
 //!
 //! A hold past its deadline is over whether or not anything has swept it. Whoever would see it ends it first.
 
-use std::rc::Rc;
-
-use once::{
-    Fault, Json, Node, Problem, Stop, Tx,
-    outbox::{Next, Setback, Task},
-    params,
-};
+use once::{Fault, Json, Problem, Stop, Tx, outbox::Expiry, params};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -87,28 +81,16 @@ fn already_ended(transfer: &Transfer) -> Problem {
     }
 }
 
-/// Writes down the end of holds that no request has touched, so that their events are sent. One task serves them all.
+/// Writes down the end of holds that no request has touched, so that their events are sent.
 #[derive(Serialize, Deserialize)]
 pub struct ExpireHolds;
 
-impl Task for ExpireHolds {
+impl Expiry for ExpireHolds {
     const KIND: &'static str = "expire_holds";
-    const MAX_IN_FLIGHT: i64 = 1;
-    const MAX_ATTEMPTS: i64 = i64::MAX;
-    const TRACED: bool = false;
-    type Outcome = ();
+    const NEXT_DEADLINE: &'static str = "SELECT min(due_at) FROM transfers WHERE due_at > ?1";
 
-    fn name(&self) -> String {
-        "all".into()
-    }
-
-    async fn call(&self, _: &Rc<Node>, _: i64) -> Result<(), Setback> {
-        Ok(())
-    }
-
-    fn settle(&self, (): &(), tx: &mut Tx) -> Result<Next, Stop> {
+    fn end_due(tx: &mut Tx) -> Result<bool, Stop> {
         expire_due(tx)?;
-        let next = tx.scalar("SELECT min(due_at) FROM transfers WHERE due_at > ?1", params![tx.now()])?;
-        Ok(next.map_or(Next::Done, Next::Again))
+        Ok(false)
     }
 }

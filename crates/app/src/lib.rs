@@ -30,6 +30,7 @@ pub const MIGRATIONS: &[Migration] = &[
     oversight::SCHEMA,
     audit::SCHEMA,
     archive::SCHEMA,
+    purchases::ERASED_INDEX,
 ];
 
 pub const AUDIT_MIGRATIONS: &[Migration] = audit::VAULT_MIGRATIONS;

@@ -93,12 +93,14 @@ pub fn find(tx: &mut Tx, id: &Id) -> Result<Option<CustomerNumber>, Fault> {
 }
 
 /// Also finds an erased customer by their stand-in. That is no [`CustomerId`], so that no device or write can reach
-/// them, and finding it takes a scan.
+/// them.
 pub fn find_for_support(tx: &mut Tx, id: &Id) -> Result<Option<CustomerNumber>, Fault> {
     if !id.starts_with(ERASED_PREFIX) {
         return find(tx, id);
     }
-    let found = tx.select::<Customer>("WHERE id = ?1 ORDER BY number LIMIT 1", params![id.to_string()])?.pop();
+    // The index holds only such ids, and is used only by a query that repeats its condition.
+    let clause = format!("WHERE id = ?1 AND id LIKE '{ERASED_PREFIX}%' ORDER BY number LIMIT 1");
+    let found = tx.select::<Customer>(&clause, params![id.to_string()])?.pop();
     Ok(found.map(|customer| customer.merged_into.unwrap_or(customer.number)))
 }
 

@@ -32,6 +32,7 @@ pub use runs::keep_daily_schedule;
 pub use settings::check_settings;
 
 pub const SCHEMA: Migration = Migration(include_str!("schema.sql"));
+pub const ERASED_INDEX: Migration = Migration(include_str!("erased_index.sql"));
 
 pub const TASKS: &[TaskKind] = &[
     TaskKind::of::<legacy::VerifyReceipt>(),

@@ -1,0 +1,1 @@
+CREATE INDEX customers_erased ON customers (id) WHERE id LIKE 'erased-%';

@@ -50,14 +50,15 @@ pub(crate) trait Field<'a>: Sized {
 impl<'a> Field<'a> for &'a str {
     const WHAT: &'static str = "text";
     fn read(value: &'a Value) -> Option<Self> {
-        value.as_str()
+        // Callers store what they read, and PostgreSQL's text cannot hold a NUL.
+        value.as_str().filter(|text| !text.contains('\0'))
     }
 }
 
 impl Field<'_> for String {
     const WHAT: &'static str = "text";
     fn read(value: &Value) -> Option<Self> {
-        value.as_str().map(str::to_owned)
+        <&str as Field>::read(value).map(str::to_owned)
     }
 }
 

@@ -134,6 +134,9 @@ impl Answer {
                 answer.send_results = test.send_attempts.into_iter().map(|it| it.send_attempt_result).collect();
             }
         }
+        if answer.cursor.iter().chain(&answer.send_results).any(|text| text.contains('\0')) {
+            return Err(Failure::Unreadable("Apple's reply has a NUL character, which cannot be stored".into()));
+        }
         answer.cursor.take_if(|cursor| cursor.is_empty());
         // A caller that went on would ask for the first page for ever.
         if answer.has_more && answer.cursor.is_none() {

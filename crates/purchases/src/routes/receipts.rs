@@ -124,8 +124,10 @@ impl Command for GrantSigned {
 async fn submit_legacy(call: Call, customer_id: Id, receipt: &str) -> Result<Reply, Stop> {
     // Base64 is often wrapped in lines, which Apple refuses.
     let proof: String = receipt.split_ascii_whitespace().collect();
-    if proof.is_empty() {
-        return Err(Problem::malformed("`receipt` is empty. Send the app's receipt file in base64.").into());
+    if proof.is_empty() || proof.contains('\0') {
+        return Err(
+            Problem::malformed("`receipt` is empty or has a NUL. Send the app's receipt file in base64.").into()
+        );
     }
     let digest = digest(&[&customer_id, &proof]);
     let reply = call.commit(StoreLegacy { customer_id, by_device: call.by_device(), proof, digest }).await?;

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use statements::{Line, Options};
 
 pub const FILE_BYTES: usize = 128 << 20;
-const MAX_LINES: usize = 1_000_000;
 const VOUCHER_BYTES: usize = 34;
 const TEXT_CHARS: usize = 140;
 
@@ -59,9 +58,6 @@ pub fn plain_account(account: &str) -> String {
 
 pub fn gather(file: &[u8], options: &Options) -> Result<Gathered, String> {
     let statement = statements::read(file, options)?;
-    if statement.lines.len() > MAX_LINES {
-        return Err(format!("A statement has at most {MAX_LINES} lines. Send it in shorter periods."));
-    }
     let days = || statement.lines.iter().map(|line| line.booked_on);
     let period = statement.period.or_else(|| days().min().zip(days().max()));
     let accounts: BTreeSet<_> = statement.lines.iter().filter_map(|line| line.account.as_deref()).collect();

@@ -17,6 +17,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{conflicts::Seen, header::Header};
 
+/// On average. Each balance holds a copy of its asset's name.
+const BALANCES_A_ROW: usize = 10;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     /// The line of the file on which the row starts, counted from 1.
@@ -44,12 +47,17 @@ pub fn read(file: &[u8], max_rows: usize) -> Result<Vec<Row>, String> {
 
     let mut rows = Vec::new();
     let mut seen = Seen::default();
+    let (mut balances, max_balances) = (0, max_rows.saturating_mul(BALANCES_A_ROW));
     for record in records {
         let record = record?;
         if rows.len() == max_rows {
             return Err(format!("line {}: the file has more than {max_rows} rows; split it", record.line));
         }
         let entry = row::parse(&record, &header)?;
+        balances += entry.balances.len();
+        if balances > max_balances {
+            return Err(format!("line {}: the file has more than {max_balances} balances; split it", record.line));
+        }
         seen.admit(&entry, &header)?;
         rows.push(entry.into_row());
     }

@@ -117,6 +117,13 @@ fn the_number_of_rows_is_bounded() {
 }
 
 #[test]
+fn a_file_cannot_take_memory_out_of_proportion_to_its_size() {
+    let assets: String = (0..16).map(|n| format!(",balance:a{n}")).collect();
+    refused(format!("customer_id{assets}\na{0}\nb{0}", ",1".repeat(16)), "line 3", "more than 30 balances");
+    refused(format!("{HEADER}a,1,5{}", ",".repeat(20_000)), "line 2", "more than 16384 cells");
+}
+
+#[test]
 fn a_large_file_is_read_whole() {
     let rows: String = (0..200_000).map(|n| format!("c{n},{n},{n}\n")).collect();
     assert_eq!(read(format!("{HEADER}{rows}").as_bytes(), 200_000).unwrap().len(), 200_000);

@@ -2,6 +2,10 @@
 
 use crate::{shown, trim};
 
+/// Titles are read more slowly than rows are, so a file must not be all titles.
+const MAX_HEADER_LINE: u32 = 1_000;
+const MAX_HEADER_BYTES: usize = 1 << 20;
+
 #[derive(Clone, Copy)]
 pub struct Start {
     pub offset: usize,
@@ -13,7 +17,8 @@ pub struct Start {
 /// `sep=` line is just one more title.
 pub fn possible_headers(text: &str) -> impl Iterator<Item = (Start, &str)> {
     let mut end = 0;
-    text.split_inclusive('\n').zip(1..=u32::MAX).flat_map(move |(names, line)| {
+    let lines = text.split_inclusive('\n').take_while(|line| line.len() <= MAX_HEADER_BYTES);
+    lines.zip(1..=MAX_HEADER_LINE).flat_map(move |(names, line)| {
         let offset = end;
         end += names.len();
         // Tab is last because it also serves as padding.

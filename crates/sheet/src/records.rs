@@ -2,6 +2,9 @@
 
 use crate::trim;
 
+/// A spreadsheet's own limit. An empty cell takes one byte in a file, and many more in memory.
+const MAX_CELLS: usize = 16_384;
+
 pub struct Record {
     pub line: u32,
     pub cells: Vec<String>,
@@ -40,6 +43,11 @@ pub fn tidy(text: &str, delimiter: char, first_line: u32) -> Result<String, Stri
             Quoting::JustClosed if c == '"' => Quoting::Open,
             _ if c == '\n' || c == delimiter => {
                 column = if c == '\n' { 1 } else { column + 1 };
+                if column > MAX_CELLS {
+                    return Err(format!(
+                        "line {line}: the row has more than {MAX_CELLS} cells; remove the unused ones"
+                    ));
+                }
                 Quoting::CellStart
             }
             Quoting::CellStart if c.is_whitespace() => continue,

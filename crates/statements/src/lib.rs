@@ -13,6 +13,9 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// A line takes far more memory than the shortest row does, so the limit on a file's size is not enough.
+const MAX_LINES: usize = 1_000_000;
+
 /// What a file may leave unsaid. Messages call these by their field names.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -83,6 +86,12 @@ fn name(text: &str) -> Result<String, String> {
     Ok(text.to_owned())
 }
 
+fn too_many_lines() -> String {
+    format!("a statement has at most {MAX_LINES} lines; send it in shorter periods")
+}
+
 fn join_words<'a>(fields: impl IntoIterator<Item = &'a str>) -> String {
-    fields.into_iter().flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+    let mut words = fields.into_iter().flat_map(str::split_whitespace);
+    let first = words.next().unwrap_or_default().to_owned();
+    words.fold(first, |text, word| text + " " + word)
 }

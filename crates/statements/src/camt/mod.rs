@@ -7,7 +7,7 @@ mod xml;
 use std::mem::take;
 
 use self::{period::Period, xml::Element};
-use crate::{Line, Options, Statement, notes::Notes};
+use crate::{Line, MAX_LINES, Options, Statement, notes::Notes, too_many_lines};
 
 #[derive(Default)]
 struct File {
@@ -48,7 +48,7 @@ impl File {
             format!("entry {}: {cause}{remedy}", self.entries)
         })?;
         self.lines.extend(lines);
-        Ok(())
+        if self.lines.len() > MAX_LINES { Err(too_many_lines()) } else { Ok(()) }
     }
 
     fn finish_statement(&mut self, options: &Options) -> Result<(), String> {

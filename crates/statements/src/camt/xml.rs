@@ -10,6 +10,8 @@ use crate::encoding::line_at;
 
 /// Elements are searched and dropped recursively. The schema needs about fifteen levels.
 const MAX_DEPTH: usize = 64;
+/// Not counting the entries that have been read. An element takes far more memory than `<a/>` does.
+const MAX_ELEMENTS: usize = 2_000_000;
 
 #[derive(Default)]
 pub struct Element {
@@ -47,6 +49,7 @@ pub fn walk(text: &str, mut visit: impl FnMut(Element) -> Result<(), String>) ->
     let mut reader = Reader::from_str(text);
     reader.config_mut().expand_empty_elements = true;
     let mut open: Vec<Element> = Vec::new();
+    let (mut elements, mut before_part) = (0, 0);
     loop {
         let offset = reader.buffer_position() as usize;
         let broken = |cause: &str| fault(offset, &format!("{cause}; download the statement again"));
@@ -55,10 +58,19 @@ pub fn walk(text: &str, mut visit: impl FnMut(Element) -> Result<(), String>) ->
         };
         match reader.read_event().map_err(malformed)? {
             Event::Start(_) if open.len() == MAX_DEPTH => return Err(broken("the XML is nested too deeply")),
-            Event::Start(tag) => open.push(element(&tag, offset).map_err(malformed)?),
+            Event::Start(_) if elements == MAX_ELEMENTS => {
+                let cause = format!("over {MAX_ELEMENTS} elements are in one entry or outside all; send smaller files");
+                return Err(fault(offset, &cause));
+            }
+            Event::Start(tag) => {
+                before_part = if is_in_statement(&open) { elements } else { before_part };
+                elements += 1;
+                open.push(element(&tag, offset).map_err(malformed)?);
+            }
             Event::End(_) => {
                 let Some(closed) = open.pop() else { continue };
-                let is_part = matches!(&open[..], [.., message, parent] if is_statement(message, parent));
+                let is_part = is_in_statement(&open);
+                elements = if is_part && closed.name == "Ntry" { before_part } else { elements };
                 match open.last_mut() {
                     Some(parent) if !is_part && !is_message(parent) => parent.children.push(closed),
                     Some(_) => {
@@ -83,8 +95,8 @@ pub fn walk(text: &str, mut visit: impl FnMut(Element) -> Result<(), String>) ->
     }
 }
 
-fn is_statement(parent: &Element, child: &Element) -> bool {
-    child.name == "Stmt" && is_message(parent)
+fn is_in_statement(open: &[Element]) -> bool {
+    matches!(open, [.., message, parent] if parent.name == "Stmt" && is_message(message))
 }
 
 fn is_message(element: &Element) -> bool {

@@ -17,7 +17,7 @@ use self::{
     row::{Kind, Row},
     words::Status,
 };
-use crate::{Options, Statement, asset::Asset, notes::Notes};
+use crate::{MAX_LINES, Options, Statement, asset::Asset, notes::Notes, too_many_lines};
 
 pub fn read(mut text: String, options: &Options) -> Result<Statement, String> {
     let start = header::find(&text).ok_or(header::MISSING)?;
@@ -27,6 +27,12 @@ pub fn read(mut text: String, options: &Options) -> Result<Statement, String> {
     let records = || sheet::split(&table, start.delimiter, start.line);
     let header = &Header::parse(records().next().ok_or(header::MISSING)??, start.delimiter)?;
     title::check(&title, header)?;
+    // Counting line ends is much quicker than reading rows.
+    if table.matches('\n').count() > MAX_LINES
+        && let Some(record) = records().nth(MAX_LINES + 1)
+    {
+        return Err(format!("line {}: {}", record?.line, too_many_lines()));
+    }
     let rows = || records().skip(1).map(|record| record.map(|record| Row { header, record }));
     let conventions = conventions::survey(rows(), header, options)?;
 

@@ -5,7 +5,7 @@ mod api_replies;
 mod apple_data;
 mod chains;
 mod legacy;
-mod never_panics;
 mod notifications;
 mod support;
+mod tampering;
 mod transactions;

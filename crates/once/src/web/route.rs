@@ -47,7 +47,7 @@ impl Route {
         self
     }
 
-    pub(super) fn matches(&self, segments: &[&str]) -> bool {
+    pub fn matches(&self, segments: &[&str]) -> bool {
         let fits =
             |wanted: &[u8], given: &str| wanted == given.as_bytes() || (wanted.starts_with(b"{") && !given.is_empty());
         let mut wanted = self.path.as_bytes().split(|byte| *byte == b'/');

@@ -239,7 +239,7 @@ async fn get(call: Call, kind: Kind) -> Result<Reply, Stop> {
 
 async fn list(call: Call) -> Result<Reply, Stop> {
     let paging: Paging = call.query()?;
-    let before = if paging.after.is_some() { paging.after_number()? } else { i64::MAX };
+    let before = paging.before_number()?;
     let (clause, count) = ("WHERE kind = ?1 AND number < ?2 ORDER BY number DESC LIMIT ?3", paging.rows_to_read()?);
     let runs = call.node.read(|tx| Ok(tx.scan::<Run>(clause, params![Kind::Apple, before, count])?)).await?;
     Ok(Reply::json(200, &paging.page(runs, |run| run.number.to_string(), |run| Ok(summary(&run)))?))

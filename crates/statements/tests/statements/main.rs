@@ -1,6 +1,6 @@
 mod camt;
 mod csv;
-mod damage;
+mod limits;
 mod public_files;
 
 use statements::{Options, Statement};

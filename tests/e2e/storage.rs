@@ -193,7 +193,8 @@ fn a_database_from_before_flows_and_the_audit_opens_whole() {
         tally activity audit_runs archive_cursors";
     let drops: String = later_tables.split(' ').map(|table| format!("DROP TABLE {table}; ")).collect();
     world.execute(&format!(
-        "{drops} ALTER TABLE tasks DROP COLUMN trace; ALTER TABLE journal DROP COLUMN trace; UPDATE head SET version = 3"
+        "{drops} DROP INDEX customers_erased; ALTER TABLE tasks DROP COLUMN trace; \
+         ALTER TABLE journal DROP COLUMN trace; UPDATE head SET version = 3"
     ));
     for file in ["audit.db", "audit.db-wal", "audit.db-shm"].map(|name| world.server.state_dir().join(name)) {
         file.exists().then(|| fs::remove_file(file).unwrap());

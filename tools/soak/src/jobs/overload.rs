@@ -4,7 +4,10 @@
 //! single transfers follows, as fast as its connections get their answers.
 
 use std::{
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::{
+        Barrier, OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -17,6 +20,7 @@ use crate::{Options, proof, stage::Stage};
 
 const BATCH_SIZE: usize = 200;
 const CALM_CONNECTIONS: usize = 4;
+const CALM_SPAN: Duration = Duration::from_secs(1);
 /// Of each surge's accepted requests and of its refused ones, this many are sent again.
 const RETRIES: usize = 50;
 
@@ -25,13 +29,16 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
     let stage = Stage::start()?;
     let traffic = Traffic { server: &stage.server, numbers: AtomicUsize::new(0), transfers_made: AtomicUsize::new(0) };
     let calm = || {
-        let (sent, took) = traffic.offer(BATCH_SIZE, CALM_CONNECTIONS, None, span / 3)?;
+        let (sent, took) = traffic.offer(BATCH_SIZE, CALM_CONNECTIONS, None, CALM_SPAN)?;
         ensure!(sent.iter().all(|sent| sent.refusal.is_none()), "a calm load was refused");
         Ok(sent.len() as f64 / took.as_secs_f64())
     };
-    let capacity = calm()?;
+    // The best of three, since a cold start or a pause would make the surge too gentle.
+    let capacity = calm()?.max(calm()?).max(calm()?);
     println!("  calm, it serves {capacity:.0} batches of {BATCH_SIZE} a second");
     for (name, size, rate) in [("batches", BATCH_SIZE, Some(10.0 * capacity)), ("single transfers", 1, None)] {
+        // However slow the machine, there is time for a request on every connection.
+        let span = rate.map_or(span, |rate| span.max(Duration::from_secs_f64(connections as f64 / rate)));
         let (sent, took) = traffic.offer(size, connections, rate, span).context(name)?;
         let (accepted, refused): (Vec<_>, Vec<_>) = sent.iter().partition(|sent| sent.refusal.is_none());
         let shed = refused.iter().filter(|sent| sent.refusal.as_deref() == Some("overloaded")).count();
@@ -87,8 +94,8 @@ impl Traffic<'_> {
         rate: Option<f64>,
         span: Duration,
     ) -> anyhow::Result<(Vec<Sent>, Duration)> {
-        let start = std::sync::OnceLock::new();
-        let (first, opened) = (self.numbers.load(Relaxed), std::sync::Barrier::new(connections));
+        let start = OnceLock::new();
+        let (first, opened) = (self.numbers.load(Relaxed), Barrier::new(connections));
         let sent = at_once(connections, |_| {
             let (wire, mut sent) = (Wire::open(self.server.address), Vec::new());
             opened.wait();

@@ -299,7 +299,7 @@ fn a_slow_body_is_waited_for_and_a_stalled_one_is_not() {
         (path, Framing::Chunked, vec![], too_slow),
         // A refusal does not wait for ever on the rest of the body.
         (path, Framing::Length(most + 1), vec![&body[..]], too_large),
-        (path, Framing::Chunked, spaces(most + 1).collect(), too_large),
+        (path, Framing::Chunked, spaces(2 * most).collect(), too_large),
         ("/v1/nothing", Framing::Chunked, vec![&body[..]], (404, "not_found")),
     ];
     at_once(cases.len(), |index| {

@@ -47,6 +47,7 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
         (counts, ordinary.join().expect("no client panics"))
     });
     stage.server.check_log()?;
+    check_memory(&stage.server)?;
     let (served, shed) = ordinary?;
     let mut made = served;
     for ((sender, size), count) in crowds.iter().zip(counts) {
@@ -59,7 +60,6 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
     ensure!(served > shed, "the slow bodies shut others out");
     let balance = stage.server.app().get("/v1/accounts/b")?.with_status(200)?["balance"].take();
     ensure!(balance == made, "{made} transfers were acknowledged, and {balance} made");
-    check_memory(&stage.server)?;
     proof::storage_is_sound(&stage.server).map(|()| Outcome::Passed)
 }
 

@@ -5,6 +5,7 @@ pub mod wrk;
 
 use std::{
     net::SocketAddr,
+    ops::Range,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
     time::{Duration, Instant},
 };
@@ -13,12 +14,10 @@ use connection::Connection;
 pub use connection::Request;
 use harness::at_once;
 
-use crate::{
-    Options, cores,
-    report::{self, Figure},
-};
+use crate::{Options, cores, report::Figure};
 
 pub const CONNECTIONS: usize = 64;
+const ALL_THE_TIME: Range<Duration> = Duration::ZERO..Duration::MAX;
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A source of distinct requests, and the judge of their replies. Neither is on the clock.
@@ -52,49 +51,48 @@ impl Load {
         Self { addresses: addresses.into(), connections, pace: None }
     }
 
-    /// The warm-up also shows how many requests to prepare.
+    /// Each try shows how many requests to prepare for the next. The warm-up runs straight on into the measured time.
     pub fn measure(&self, options: &Options, work: &mut impl Work) -> anyhow::Result<Figure> {
-        let (mut count, mut warmed, mut per_second) = (self.connections, Duration::ZERO, 0.0_f64);
-        while warmed.as_secs() < options.warm_up_seconds() {
-            let round = self.round(work, count, Duration::MAX)?;
-            warmed += round.elapsed;
-            per_second = per_second.max(round.figure.per_second);
-            count = self.connections.max((per_second / 2.0) as usize);
+        let warm_up = Duration::from_secs(options.warm_up_seconds());
+        let span = warm_up..warm_up + Duration::from_secs(options.seconds);
+        let mut count = 4 * self.connections;
+        loop {
+            let round = self.round(work, count, &span)?;
+            if round.replies.len() < count {
+                return Ok(round.figure);
+            }
+            let enough = 1.5 * count as f64 * span.end.div_duration_f64(round.elapsed);
+            // A short try says little, and is not worth the signing of a full one.
+            count = if round.elapsed < warm_up { (enough as usize).min(8 * count) } else { enough as usize };
         }
-        let limit = Duration::from_secs(options.seconds);
-        let round = self.round(work, self.connections + (per_second * 2.0 * limit.as_secs_f64()) as usize, limit)?;
-        if round.elapsed < limit.mul_f64(0.8) {
-            report::note(format!("a load outran its warm-up and used up its requests in {:.1?}", round.elapsed));
-        }
-        Ok(round.figure)
     }
 
     /// Does this much work, however long it takes.
     pub fn complete(&self, work: &mut impl Work, count: usize) -> anyhow::Result<()> {
         if count > 0 {
-            self.round(work, count, Duration::MAX)?;
+            self.round(work, count, &ALL_THE_TIME)?;
         }
         Ok(())
     }
 
     /// The bodies of the replies, in order.
     pub fn send_all(&self, requests: &[Request], status: u16) -> anyhow::Result<Vec<Vec<u8>>> {
-        Ok(self.send(requests, status, Duration::MAX)?.replies)
+        Ok(self.send(requests, status, &ALL_THE_TIME)?.replies)
     }
 
-    fn round<W: Work>(&self, work: &mut W, count: usize, limit: Duration) -> anyhow::Result<Round> {
-        let round = self.send(&work.prepare(count)?, W::STATUS, limit)?;
+    fn round<W: Work>(&self, work: &mut W, count: usize, span: &Range<Duration>) -> anyhow::Result<Round> {
+        let round = self.send(&work.prepare(count)?, W::STATUS, span)?;
         work.answered(&round.replies)?;
         Ok(round)
     }
 
-    /// No request starts after `limit`, and the clock runs until the last answer.
-    fn send(&self, requests: &[Request], status: u16, limit: Duration) -> anyhow::Result<Round> {
+    /// No request starts after `span`. The figure is of the answers that come from its start until the last.
+    fn send(&self, requests: &[Request], status: u16, span: &Range<Duration>) -> anyhow::Result<Round> {
         let (next, began) = (AtomicUsize::new(0), Instant::now());
         let drive = |number: usize| {
             let (mut connection, mut calls) =
                 (Connection::open(self.addresses[number % self.addresses.len()])?, Vec::new());
-            while began.elapsed() < limit {
+            while began.elapsed() < span.end {
                 let index = next.fetch_add(1, Relaxed);
                 let Some(request) = requests.get(index) else { break };
                 if let Some(pace) = self.pace {
@@ -104,7 +102,7 @@ impl Load {
                 }
                 let sent = Instant::now();
                 let reply = connection.call(request, status)?;
-                calls.push((index, sent.elapsed(), reply));
+                calls.push((index, (began.elapsed() >= span.start).then(|| sent.elapsed()), reply));
             }
             anyhow::Ok(calls)
         };
@@ -114,10 +112,11 @@ impl Load {
 
         let mut calls: Vec<_> = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
         calls.sort_unstable_by_key(|(index, ..)| *index);
-        let (mut times, replies): (Vec<_>, Vec<_>) = calls.into_iter().map(|(_, time, reply)| (time, reply)).unzip();
+        let (times, replies): (Vec<_>, Vec<_>) = calls.into_iter().map(|(_, time, reply)| (time, reply)).unzip();
+        let mut times: Vec<_> = times.into_iter().flatten().collect();
         times.sort_unstable();
         let percentile = |percent: usize| times.get(times.len() * percent / 100).copied().unwrap_or_default();
-        let per_second = replies.len() as f64 / elapsed.as_secs_f64();
+        let per_second = times.len() as f64 / elapsed.saturating_sub(span.start).as_secs_f64();
         Ok(Round { replies, elapsed, figure: Figure { per_second, p50: percentile(50), p99: percentile(99) } })
     }
 }

@@ -13,10 +13,8 @@ pub const DETAIL_CHARS: usize = 1_000;
 
 /// Requests that one instance works on at once. More are answered 503.
 pub const REQUESTS_AT_ONCE: usize = 512;
-/// The commands, counting each of a batch's, that may wait for one instance to commit them before it refuses batches.
-pub const WAITING_WEIGHT: usize = 30_000;
-/// What an instance's other requests may hold of their bodies while it reads one that is over [`BODY_BYTES`].
-pub const HELD_BODY_BYTES: usize = 32 << 20;
+/// What a node's other requests may hold of bodies over [`BODY_BYTES`] while it reads another.
+pub const HELD_BODY_BYTES: usize = 160 << 20;
 /// A body must come at least this fast.
 pub const BODY_STRIDE_BYTES: usize = 16 << 10;
 pub const BODY_STRIDE_MS: i64 = 10_000;

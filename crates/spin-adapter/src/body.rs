@@ -1,15 +1,12 @@
 //! Reads a streamed body within limits of size and time.
 
-use std::{
-    cell::Cell,
-    pin::{Pin, pin},
-};
+use std::pin::{Pin, pin};
 
 use futures::future::{Either, select};
 use http::HeaderMap;
 use once::{
-    limits::{BODY_BYTES, BODY_STRIDE_BYTES, BODY_STRIDE_MS, HELD_BODY_BYTES},
-    web::BodyError,
+    limits::{BODY_BYTES, BODY_STRIDE_BYTES, BODY_STRIDE_MS},
+    web::{BodyError, Share},
 };
 use wasip3::{
     clocks::monotonic_clock::wait_for,
@@ -20,11 +17,6 @@ use wit_bindgen::{FutureReader, StreamReader, StreamResult};
 /// A client that is still sending would see a reset connection and not our refusal, so this much is read and dropped.
 const DISCARD_BYTES: usize = 64 << 20;
 
-thread_local! {
-    /// What has been read of the bodies of this instance's requests in progress.
-    static HELD: Cell<usize> = const { Cell::new(0) };
-}
-
 pub type Trailers = FutureReader<Result<Option<Fields>, ErrorCode>>;
 
 pub struct Body {
@@ -32,32 +24,27 @@ pub struct Body {
     declared_bytes: Option<usize>,
     /// Its error is the only sign that a body of no declared length was cut off.
     trailers: Option<Trailers>,
-    /// Its share of [`HELD`].
-    held_bytes: usize,
 }
 
 impl Body {
     pub fn new((stream, trailers): (StreamReader<u8>, Trailers), headers: &HeaderMap) -> Self {
         let declared_bytes = headers.get("content-length").and_then(|length| length.to_str().ok()?.parse().ok());
-        Self { stream: Some(stream), declared_bytes, trailers: Some(trailers), held_bytes: 0 }
+        Self { stream: Some(stream), declared_bytes, trailers: Some(trailers) }
     }
 
     pub fn empty() -> Self {
-        Self { stream: None, declared_bytes: Some(0), trailers: None, held_bytes: 0 }
+        Self { stream: None, declared_bytes: Some(0), trailers: None }
     }
 
-    pub async fn read(&mut self, limit: usize) -> Result<Vec<u8>, BodyError> {
+    pub async fn read(&mut self, limit: usize, share: &mut Share) -> Result<Vec<u8>, BodyError> {
         let mut bytes = self.buffer();
         while self.stream.is_some() {
-            bytes = self.stride(bytes).await?;
-            let others = HELD.get() - self.held_bytes;
-            self.held_bytes = bytes.len();
-            HELD.set(others + bytes.len());
+            bytes = self.stride(bytes, limit).await?;
             if bytes.len() > limit {
                 return Err(BodyError::TooLarge);
             }
-            if bytes.len() > BODY_BYTES && others > HELD_BODY_BYTES {
-                return Err(BodyError::Crowded);
+            if bytes.len() > BODY_BYTES {
+                share.grow_to(bytes.len()).map_err(BodyError::Refused)?;
             }
         }
         Ok(bytes)
@@ -70,7 +57,6 @@ impl Body {
 
     /// Goes on after the response has left.
     pub fn discard(mut self) {
-        HELD.set(HELD.get() - std::mem::take(&mut self.held_bytes));
         if self.stream.is_none() || self.declared_bytes.is_some_and(|declared| declared > DISCARD_BYTES) {
             return;
         }
@@ -78,7 +64,7 @@ impl Body {
             self.declared_bytes = None;
             let mut discarded = 0;
             while self.stream.is_some() && discarded <= DISCARD_BYTES {
-                discarded += self.stride(Vec::new()).await.map_or(0, |bytes| bytes.len());
+                discarded += self.stride(Vec::new(), DISCARD_BYTES).await.map_or(0, |bytes| bytes.len());
             }
         });
     }
@@ -88,8 +74,8 @@ impl Body {
         Vec::with_capacity(self.declared_bytes.unwrap_or(BODY_STRIDE_BYTES).min(BODY_BYTES))
     }
 
-    async fn stride(&mut self, bytes: Vec<u8>) -> Result<Vec<u8>, BodyError> {
-        let goal = bytes.len() + BODY_STRIDE_BYTES - 1;
+    async fn stride(&mut self, bytes: Vec<u8>, limit: usize) -> Result<Vec<u8>, BodyError> {
+        let goal = limit.min(bytes.len() + BODY_STRIDE_BYTES - 1);
         let read = in_time(pin!(self.read_past(bytes, goal))).await;
         read.inspect_err(|_| self.stream = None)
     }
@@ -117,12 +103,6 @@ impl Body {
             (declared, _) => declared == Some(bytes.len()),
         };
         if whole { Ok(bytes) } else { Err(BodyError::Interrupted) }
-    }
-}
-
-impl Drop for Body {
-    fn drop(&mut self) {
-        HELD.set(HELD.get() - self.held_bytes);
     }
 }
 

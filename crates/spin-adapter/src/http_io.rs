@@ -24,15 +24,20 @@ pub fn receive(request: Request) -> Result<(Parts, Body), ErrorCode> {
         http::Request::builder().method(request.get_method()).uri(request.get_path_with_query().unwrap_or_default());
     let (mut parts, ()) = head.body(()).map_err(internal)?.into_parts();
     parts.headers = request.get_headers().try_into()?;
-    let has_body = ["content-length", "transfer-encoding"].iter().any(|name| parts.headers.contains_key(*name));
-    if parts.method == http::Method::GET && !has_body {
+    // Taking up a body that is not there costs calls to the host, and if it is not read, parts the reply from its head.
+    let is_empty =
+        parts.headers.get("content-length").map_or(parts.method == http::Method::GET, |length| length == "0");
+    if is_empty && !parts.headers.contains_key("transfer-encoding") {
         return Ok((parts, Body::empty()));
     }
     let body = Body::new(Request::consume_body(request, wit_future::new(|| Ok(())).1), &parts.headers);
     Ok((parts, body))
 }
 
-pub fn respond(response: ports::Response) -> Result<Response, ErrorCode> {
+pub async fn respond(response: ports::Response) -> Result<Response, ErrorCode> {
+    // Spin takes a group's heads together and then its bodies one by one, and Nagle's algorithm holds a body back for
+    // 40 ms if its head has left. Spin resumes one yield at a time, and only when it has taken the body before.
+    yield_async().await;
     let (parts, bytes) = response.into_parts();
     let (stream, trailers) = write_body(bytes);
     let (response, _) = Response::new(parts.headers.try_into().map_err(internal)?, Some(stream), trailers);

@@ -12,7 +12,12 @@ mod tokens;
 
 use std::{cell::OnceCell, rc::Rc};
 
-use once::{Node, store::Migration, web::Route};
+use once::{
+    Node,
+    limits::HELD_BODY_BYTES,
+    store::Migration,
+    web::{Route, Share},
+};
 pub use wasip3;
 use wasip3::http::types::{ErrorCode, Request, Response};
 
@@ -37,10 +42,12 @@ pub async fn handle(
     let _running = RUNNING.with(Rc::clone);
     crowd::on_entry(&node, component, || RUNNING.with(Rc::strong_count) - 1).await;
     let (parts, mut body) = http_io::receive(request)?;
-    let answer = once::web::serve(&node, routes, parts, async |limit| body.read(limit).await);
+    let mut share = Share::new(&node, "held-bodies", HELD_BODY_BYTES);
+    let answer = once::web::serve(&node, routes, parts, async |limit| body.read(limit, &mut share).await);
     let response = tasks::starting_its_spawns(answer).await;
+    drop(share);
     body.discard();
-    http_io::respond(response)
+    http_io::respond(response).await
 }
 
 /// Exports an HTTP handler for these routes.

@@ -68,6 +68,8 @@ impl Up {
         host.envs(variables).args(["--listen", &self.listen.to_string()]).arg("--state-dir").arg(state_dir);
         // Instances that live longer and take more requests at once commit larger groups. They shed load themselves.
         host.args(["--max-instance-reuse-count", "100000000", "--max-instance-concurrent-reuse-count", "1024"]);
+        // A quiet app then keeps its connections, statements and signature tables.
+        host.args(["--idle-instance-timeout", "10s"]);
         host.arg("--from").arg(manifest).arg("--runtime-config-file").arg(runtime_config);
         Err(host.exec()).with_context(|| format!("cannot start {}", host.get_program().display()))
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use once::{
     Command, Problem, Stop, Tx,
     keys::Key,
-    web::{Access, Call, Reply, Route, parse_json},
+    web::{Access, Call, Reply, Route, Share, parse_json},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,6 +15,8 @@ use super::request::{MakeTransfer, TransferRequest};
 use crate::hold;
 
 const MAX_TRANSFERS: usize = 5_000;
+/// A couple of seconds' work. A batch that would wait for more is refused before it is parsed.
+const TRANSFERS_AHEAD: usize = 40_000;
 const BODY_BYTES: usize = 16 << 20;
 
 pub const ROUTES: &[Route] = &[Route::post(
@@ -69,6 +71,8 @@ async fn create(call: Call) -> Result<Reply, Stop> {
         let cause = format!("A batch has at most {MAX_TRANSFERS} transfers, and this one has {}.", transfers.len());
         return Err(Problem::new(413, "batch_too_large", cause).into());
     }
+    let mut share = Share::new(&call.node, "batched-transfers", TRANSFERS_AHEAD);
+    share.grow_to(transfers.len())?;
     call.commit(MakeTransfers(transfers.into_iter().map(|json| item(json.get().as_bytes())).collect())).await
 }
 

@@ -47,10 +47,6 @@ impl Node {
         [Mode::Read, Mode::Write].into_iter().any(|mode| queue(self, mode).traffic.has_begun())
     }
 
-    pub(crate) fn waiting_weight(&self) -> usize {
-        queue(self, Mode::Write).waiting.borrow().iter().map(|member| member.weight).sum()
-    }
-
     /// Whether the node's commits would be quicker without this instance.
     pub fn is_surplus(&self) -> bool {
         queue(self, Mode::Write).traffic.is_surplus()

@@ -10,7 +10,6 @@ use super::{Access, Reply, Route};
 use crate::{
     Command, Node, Problem, Stop,
     keys::{Key, Keyed},
-    limits::WAITING_WEIGHT,
 };
 
 pub struct Call {
@@ -110,9 +109,6 @@ impl Call {
 
     /// Commits under the request's idempotency key, if it has one.
     pub async fn commit(&self, command: impl Command<Output = Reply>) -> Result<Reply, Stop> {
-        if command.weight() > 1 && self.node.waiting_weight() > WAITING_WEIGHT {
-            return Err(Problem::overloaded().into());
-        }
         match self.key()? {
             Some(key) => self.node.commit(Keyed(key, command)).await,
             None => self.node.commit(command).await,

@@ -7,6 +7,7 @@ mod page;
 mod reply;
 mod route;
 mod serve;
+mod share;
 mod wait;
 
 pub use auth::{Access, ApiKeys};
@@ -15,3 +16,4 @@ pub use page::{Page, Paging};
 pub use reply::Reply;
 pub use route::Route;
 pub use serve::{BodyError, serve};
+pub use share::Share;

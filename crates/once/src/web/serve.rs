@@ -15,8 +15,7 @@ use crate::{
 pub enum BodyError {
     TooLarge,
     TooSlow,
-    /// Other requests' bodies take all the room that there is.
-    Crowded,
+    Refused(Problem),
     Interrupted,
 }
 
@@ -129,7 +128,7 @@ async fn handle(
                 format!("Less than {BODY_STRIDE_BYTES} bytes of the body came in {BODY_STRIDE_MS} ms. Send it again.");
             Problem::new(408, "body_too_slow", cause)
         }
-        BodyError::Crowded => Problem::overloaded(),
+        BodyError::Refused(problem) => problem,
         BodyError::Interrupted => Problem::malformed("The body was cut off. Send the request again."),
     })?;
     // Only now, so that callers who send slowly keep no one out.

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::{
     message::Request,
     stage::{Stage, period, renewal_info},
-    world::apple,
+    world::{Start, apple},
 };
 
 /// Monthly subscribers, so one in this many renews each day. All those notifications are lost.
@@ -51,7 +51,7 @@ impl fmt::Display for Phase {
 
 /// Returns an idle spell to compare with, the import and the reconciliation.
 pub fn measure(customers: usize) -> Result<Vec<Phase>, String> {
-    let (stage, phases) = (Stage::quiet("keep"), Rc::new(RefCell::new(Vec::new())));
+    let (stage, phases) = (Stage::quiet("keep", Start::OnDisk), Rc::new(RefCell::new(Vec::new())));
     stage.world.lock_times.replace(Some(Vec::new()));
     let measured = phases.clone();
     let report = stage.play(async move |stage| {

@@ -1,9 +1,15 @@
 //! Runs seeds, the fault sweep or the load run.
 
-use std::{collections::BTreeMap, io::Write, ops::Range, process::ExitCode};
+use std::{io::Write, ops::Range, process::ExitCode};
 
 use clap::{ArgGroup, Parser};
-use simulator::{Report, Weather, flows, life, load, run, sweep};
+use simulator::{Kind, Report, Weather, load, soak::Soak, sweep};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A soak of this many seeds must reach every rare path.
+const THOROUGH_SEEDS: u64 = 20_000;
 
 /// Runs Onceward under faults drawn from a seed, and judges it by a plain model.
 #[derive(Parser)]
@@ -12,24 +18,24 @@ struct Args {
     /// Run one seed and print its history
     #[arg(long, group = "what")]
     seed: Option<u64>,
-    /// Run the seeds from A up to, but not including, B, and print each failure
+    /// Run the seeds from A up to, but not including, B, and print each failure and the rare paths reached
     #[arg(long, group = "what", value_name = "A..B", value_parser = range)]
-    seeds: Option<Range<u64>>,
+    soak: Option<Range<u64>>,
     /// Fail each port call of each kind of request in turn
     #[arg(long, group = "what")]
     sweep: bool,
     /// Measure an import and a reconciliation of this many subscribers
     #[arg(long, group = "what", value_name = "CUSTOMERS")]
     load: Option<usize>,
+    /// Run only this kind. Otherwise a seed's number picks it
+    #[arg(long, conflicts_with = "load")]
+    kind: Option<Kind>,
     /// Inject no faults but steps of the clock
-    #[arg(long, conflicts_with = "sweep")]
+    #[arg(long, conflicts_with_all = ["sweep", "load"])]
     calm: bool,
-    /// Run whole lives with reconciliation and support, and judge how they end
-    #[arg(long, conflicts_with = "sweep")]
-    life: bool,
-    /// Run flows, locks, webhooks and the audit ledger
-    #[arg(long, conflicts_with = "life")]
-    flows: bool,
+    /// Stop a soak at its first failure
+    #[arg(long, conflicts_with_all = ["seed", "sweep", "load"])]
+    fail_fast: bool,
 }
 
 fn range(text: &str) -> Result<Range<u64>, &'static str> {
@@ -38,23 +44,23 @@ fn range(text: &str) -> Result<Range<u64>, &'static str> {
 }
 
 fn main() -> ExitCode {
-    let args = Args::parse();
-    let weather = if args.calm { Weather::Calm } else { Weather::Stormy };
-    let kind = match (args.life, args.flows) {
-        (true, _) => life::run,
-        (_, true) => flows::run,
-        _ => run,
-    };
-    let flags = [(args.life, " --life"), (args.flows, " --flows"), (args.calm, " --calm")];
-    let flags = flags.map(|(set, flag)| if set { flag } else { "" });
-    let passed = match (args.seed, args.seeds) {
-        _ if let Some(customers) = args.load => measure(customers),
-        (Some(seed), _) => one_seed(&kind(seed, weather)),
-        (_, Some(seeds)) => many_seeds(seeds, |seed| kind(seed, weather), &flags.concat()),
-        _ if args.flows => sweep::flow_kinds().into_iter().all(one_sweep),
-        _ => [sweep::kinds(), sweep::life_kinds(), sweep::flow_kinds()].concat().into_iter().all(one_sweep),
+    let Args { seed, soak, load, kind, calm, fail_fast, .. } = Args::parse();
+    stop_counting_sqlites_memory();
+    let weather = if calm { Weather::Calm } else { Weather::Stormy };
+    let passed = match (seed, soak, load) {
+        (Some(seed), ..) => one_seed(&kind.unwrap_or(Kind::in_soak(seed)).run(seed, weather)),
+        (_, Some(seeds), _) => many_seeds(&Soak { seeds, kind, weather, fail_fast }),
+        (.., Some(customers)) => measure(customers),
+        _ => samples(kind).into_iter().all(one_sweep),
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// The count is behind one lock, for which threads would queue at each allocation.
+#[expect(unsafe_code, reason = "rusqlite has no safe way to set it")]
+fn stop_counting_sqlites_memory() {
+    // SAFETY: the option takes one int, and no other thread runs yet.
+    unsafe { rusqlite::ffi::sqlite3_config(rusqlite::ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
 }
 
 fn one_seed(report: &Report) -> bool {
@@ -63,27 +69,26 @@ fn one_seed(report: &Report) -> bool {
     report.failure.is_none()
 }
 
-fn many_seeds(seeds: Range<u64>, run: impl Fn(u64) -> Report, flags: &str) -> bool {
-    let (mut failed, mut reached) = (Vec::new(), BTreeMap::<_, usize>::new());
-    for seed in seeds.clone() {
-        let Report { failure, paths, .. } = run(seed);
-        paths.into_iter().for_each(|(path, is_reached)| *reached.entry(path).or_default() += usize::from(is_reached));
-        if let Some(failure) = failure {
-            println!("seed {seed} FAILED {failure}");
-            failed.push(seed);
-        }
-    }
-    reached.iter().for_each(|(path, seeds)| println!("{seeds:>6} reached {path}"));
-    println!("{} of {} seeds failed", failed.len(), seeds.end - seeds.start);
-    if let Some(seed) = failed.first() {
-        println!("For a history, run: simulator --seed {seed}{flags}");
-    }
-    failed.is_empty()
+fn many_seeds(soak: &Soak) -> bool {
+    let tally = soak.run();
+    println!("{tally}");
+    let is_long = soak.seeds.end - soak.seeds.start >= THOROUGH_SEEDS;
+    let must_reach_all = is_long && soak.kind.is_none() && soak.weather == Weather::Stormy;
+    tally.has_passed() && !(must_reach_all && tally.unreached().next().is_some())
 }
 
 fn measure(customers: usize) -> bool {
     let phases = load::measure(customers).inspect_err(|failure| println!("FAILED {failure}"));
     phases.map(|phases| phases.iter().for_each(|phase| println!("{phase}"))).is_ok()
+}
+
+fn samples(kind: Option<Kind>) -> Vec<&'static str> {
+    match kind {
+        Some(Kind::Replies | Kind::Short) => sweep::kinds(),
+        Some(Kind::Life) => sweep::life_kinds(),
+        Some(Kind::Flows) => sweep::flow_kinds(),
+        Some(Kind::Mixed) | None => [sweep::kinds(), sweep::life_kinds(), sweep::flow_kinds()].concat(),
+    }
 }
 
 fn one_sweep(kind: &'static str) -> bool {

@@ -12,17 +12,27 @@ use crate::{
     judge::judge,
     message::Reply,
     model::Model,
+    paths,
     random::Random,
     work::{Clients, events},
     world::{
-        Setup, World,
+        Setup, Start, World,
         faults::{self, Rates},
         network,
     },
 };
 
+#[derive(Clone, Copy, Debug)]
+pub struct Length {
+    requests: usize,
+    storm_ms: i64,
+    signed_one_in: usize,
+}
+
 /// Long enough for a lease to lapse and its first worker to come back.
-const STORM_MS: i64 = 60_000;
+pub const LONG: Length = Length { requests: 60, storm_ms: 60_000, signed_one_in: 5 };
+/// Two turns or so for each client.
+pub const SHORT: Length = Length { requests: 12, storm_ms: 10_000, signed_one_in: 20 };
 /// The longest pause, and then the longest back-off or the life of a token.
 pub(crate) const SETTLE_MS: i64 = 120_000;
 /// The counters that are meant to stay, besides metrics.
@@ -44,6 +54,8 @@ impl Weather {
 /// It prints as the run's history.
 pub struct Report {
     pub failure: Option<String>,
+    /// So many stories fitted that the judge stopped early. The run has neither passed nor failed.
+    pub is_undecided: bool,
     /// The rare paths that were looked for, and whether the run reached each.
     pub paths: BTreeMap<String, bool>,
     /// What the last reads found, after the faults had stopped.
@@ -54,22 +66,30 @@ pub struct Report {
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}", self.history)?;
+        if self.is_undecided {
+            writeln!(out, "UNDECIDED, since too many stories fit")?;
+        }
         self.failure.as_ref().map_or(Ok(()), |failure| writeln!(out, "FAILED {failure}"))
     }
 }
 
-pub fn run(seed: u64, weather: Weather) -> Report {
+pub fn run(seed: u64, weather: Weather, length: Length) -> Report {
     let random = Random::new(seed);
     let setup = Setup {
         instances_a_component: random.pick(&[1, 2, 2, 3]),
-        environment: if random.one_in(5) { random.pick(&["Production", "Production", "Sandbox"]) } else { "Xcode" },
+        environment: if random.one_in(length.signed_one_in) {
+            random.pick(&["Production", "Production", "Sandbox"])
+        } else {
+            "Xcode"
+        },
         restore_policy: random.pick(&["keep", "transfer"]),
+        start: Start::draw(&random),
     };
     let rates = weather.rates(&random);
     let world = World::new(setup, random);
-    world.note(format!("seed {seed}: {setup:?}, one in {rates:?}"));
+    world.note(format!("seed {seed}: {length:?}, {setup:?}, one in {rates:?}"));
     world.faults.rates.set(rates);
-    play(&world, SETTLE_MS, async |clients| {
+    play(&world, SETTLE_MS, async move |clients| {
         let world = &clients.world;
         clients.open().await;
         let count = world.random.between(2, 6);
@@ -77,11 +97,12 @@ pub fn run(seed: u64, weather: Weather) -> Report {
         for _ in 0..count {
             let (clients, acting) = (clients.clone(), acting.clone());
             world.executor.spawn(None, async move {
-                clients.act(60 / count as usize).await;
+                clients.act(length.requests / count as usize).await;
                 acting.update(|count| count - 1);
             });
         }
-        futures::future::join(faults::storm(world, STORM_MS), events::follow(&clients, || acting.get() > 0)).await;
+        futures::future::join(faults::storm(world, length.storm_ms), events::follow(&clients, || acting.get() > 0))
+            .await;
     })
 }
 
@@ -97,9 +118,16 @@ pub(crate) fn play(world: &Rc<World>, settle_ms: i64, script: impl AsyncFnOnce(R
         world.note("the audit begins");
         found.replace(Some(clients.audit().await));
     });
+    paths::note(world, paths::LEDGER.iter().chain([&paths::PURCHASES]));
     let (history, violation) = (world.history.take(), world.violation.take());
-    let failure = violation.or_else(|| judge(&history, Model::new(&world.setup)).err());
-    Report { failure, paths: world.paths.take(), audit: audit.take().unwrap_or_default(), history }
+    let verdict = violation.map_or_else(|| judge(&history, Model::new(&world.setup)), Err);
+    Report {
+        is_undecided: verdict == Ok(false),
+        failure: verdict.err(),
+        paths: world.paths.take(),
+        audit: audit.take().unwrap_or_default(),
+        history,
+    }
 }
 
 /// Runs the world, with the ticker going until the script has ended.

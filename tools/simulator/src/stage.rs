@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 use crate::{
     Report,
     message::{Reply, Request, text},
+    paths::{self, Signs},
     random::Random,
-    run::perform,
-    world::{START_MS, Setup, World, apple, faults, network, server_api},
+    run::{SETTLE_MS, check_tokens, perform},
+    world::{START_MS, Setup, Start, World, apple, faults, network, server_api},
 };
 
 pub const DAY_MS: i64 = 86_400_000;
@@ -29,7 +30,7 @@ pub struct Stage {
 
 /// Plays one written story with no faults but its own. A panic in it is the report's failure.
 pub fn scene(restore_policy: &'static str, script: impl AsyncFnOnce(&Stage) + 'static) -> Report {
-    Stage::quiet(restore_policy).play(script)
+    Stage::quiet(restore_policy, Start::Empty).play(script)
 }
 
 /// A period of the subscription `original_id`, in days from the start of the run. Only the first is no renewal.
@@ -82,8 +83,8 @@ impl Stage {
         Self { world, keys_made: Cell::new(0) }
     }
 
-    pub(crate) fn quiet(restore_policy: &'static str) -> Self {
-        let setup = Setup { instances_a_component: 1, environment: "Production", restore_policy };
+    pub(crate) fn quiet(restore_policy: &'static str, start: Start) -> Self {
+        let setup = Setup { instances_a_component: 1, environment: "Production", restore_policy, start };
         Self::new(World::new(setup, Random::new(0)))
     }
 
@@ -91,11 +92,22 @@ impl Stage {
         let world = self.world.clone();
         perform(&world, async move { script(&self).await });
         Report {
+            is_undecided: false,
             failure: world.violation.take(),
             paths: world.paths.take(),
             audit: Vec::new(),
             history: world.history.take(),
         }
+    }
+
+    /// Ends a seed with its verdict, and looks at what is left once all has settled.
+    pub(crate) async fn conclude<T>(&self, verdict: Result<T, String>, signs: impl IntoIterator<Item = &Signs>) {
+        if let Err(problem) = verdict {
+            self.world.violate(problem);
+        }
+        self.sleep(SETTLE_MS).await;
+        check_tokens(&self.world);
+        paths::note(&self.world, signs);
     }
 
     pub(crate) fn keyed(&self, request: Request) -> Request {

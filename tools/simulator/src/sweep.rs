@@ -6,19 +6,22 @@ use std::{cell::RefCell, rc::Rc};
 use serde_json::{Value, json};
 
 use crate::{
-    Report, flows, life,
+    Report,
+    flows::{self, Gains},
+    life,
     message::{Request, text},
     random::Random,
     run::{check_tokens, play},
     stage::Stage,
-    work::{Clients, Sample},
+    work::{Clients, FIRST_REQUEST, Sample},
     world::{
-        Setup, World,
+        Setup, Start, World,
         faults::{Blow, Port},
     },
 };
 
-const SETUP: Setup = Setup { instances_a_component: 1, environment: "Xcode", restore_policy: "keep" };
+const SETUP: Setup =
+    Setup { instances_a_component: 1, environment: "Xcode", restore_policy: "keep", start: Start::Migrated };
 /// Calls are counted for this long, which covers the tasks that a request starts and ends before the first tick.
 const COUNTING_MS: i64 = 4_000;
 /// One fault can cost a lease, or leave a waiter's token for its minute.
@@ -110,7 +113,7 @@ async fn strike<T>(world: &World, aim: Aim, request: impl Future<Output = T>) ->
 fn staged_trial(request: Request, aim: Aim) -> Trial {
     let seen = Rc::new(RefCell::default());
     let noted = seen.clone();
-    let report = Stage::quiet("keep").play(async move |stage| {
+    let report = Stage::quiet("keep", Start::Migrated).play(async move |stage| {
         life::samples::prepare(stage).await;
         let (mut reply, calls) = strike(&stage.world, aim, stage.ask(request.clone())).await;
         stage.sleep(SETTLE_MS).await;
@@ -139,13 +142,13 @@ fn flow_trial(Sample { before, request, .. }: Sample, aim: Aim) -> Trial {
     let world = World::new(SETUP, Random::new(0));
     world.has_audit.set(request.target.starts_with("/v1/admin/audit/"));
     let report = Stage::with_services(world).play(async move |stage| {
-        flows::setting::open(stage).await;
+        flows::setting::open(stage, flows::setting::POCKET_MONEY).await;
         let mut earlier = Value::Null;
         for request in before {
             earlier = stage.ask(request).await;
         }
         let (_, calls) = strike(&stage.world, aim, stage.ask(flows::samples::fill(request, &earlier))).await;
-        match flows::verdict::reach(stage).await {
+        match flows::verdict::reach(stage, Gains::new()).await {
             Ok(ending) => drop(noted.replace((calls, vec![ending]))),
             Err(problem) => stage.world.violate(problem),
         }
@@ -155,7 +158,9 @@ fn flow_trial(Sample { before, request, .. }: Sample, aim: Aim) -> Trial {
 }
 
 fn judged_trial(kind: &'static str, aim: Aim) -> Trial {
-    let (world, seen) = (World::new(SETUP, Random::new(0)), Rc::new(RefCell::new((Value::Null, Vec::new()))));
+    let start = if kind == FIRST_REQUEST { Start::Empty } else { Start::Migrated };
+    let (world, seen) =
+        (World::new(Setup { start, ..SETUP }, Random::new(0)), Rc::new(RefCell::new((Value::Null, Vec::new()))));
     let noted = seen.clone();
     let report = play(&world, SETTLE_MS, async move |clients| {
         let Sample { before, request, .. } =

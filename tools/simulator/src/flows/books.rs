@@ -53,7 +53,10 @@ pub fn found(services: &Services, balances: &[Value]) -> Result<Gains, String> {
 #[derive(Default)]
 pub struct Replay {
     pub balances: Gains,
+    pub has_had_a_debt: bool,
     held: Gains,
+    /// What refunds and merges have taken from each account. They alone may leave a debt.
+    taken_back: Gains,
     /// For each account, what was available from each event on, by its place in the feed.
     available: BTreeMap<String, Vec<(usize, i64)>>,
 }
@@ -73,10 +76,15 @@ impl Replay {
                 let held = replay.held.entry(account.clone()).or_default();
                 *balance += if status == "committed" { gain } else { 0 };
                 *held += holding * (-gain).max(0);
+                let is_stock = account.starts_with("system:stock:");
                 // Money that a flow passes through an account is held there before it has come.
-                let spare = if account.starts_with("system:stock:") { *balance - *held } else { *balance };
-                let may_owe = account == MINT || account.starts_with("system:bank:") || account.contains(":supply:");
-                require!(may_owe || spare >= 0, "{account} is overdrawn by {} at {event}", -spare);
+                let spare = if is_stock { *balance - *held } else { *balance };
+                let (reference, taken_back) =
+                    (text(&event["data"]["reference"]), replay.taken_back.entry(account.clone()).or_default());
+                *taken_back += if reference.starts_with("apple:") || reference == "merge" { (-gain).max(0) } else { 0 };
+                let may_owe = account == MINT || (account.starts_with("system:") && !is_stock);
+                require!(may_owe || spare >= -*taken_back, "{account} is overdrawn by {} at {event}", -spare);
+                replay.has_had_a_debt |= !may_owe && spare < 0;
                 replay.available.entry(account).or_default().push((place, *balance - *held));
             }
         }

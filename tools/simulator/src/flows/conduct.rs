@@ -192,7 +192,9 @@ impl Flow<'_> {
 
     pub fn note_paths(&self, world: &World) {
         let (kind, status) = (text(&self.view["kind"]), text(&self.view["status"]));
-        world.reach(&format!("flow: {kind} {status}"), true);
+        for ending in ["committed", "rolled_back"] {
+            world.reach(&format!("flow: {kind} {ending}"), status == ending);
+        }
         for code in "cancelled insufficient_funds out_of_stock refused reply_missing stale_fence timed_out".split(' ') {
             world.reach(&format!("flow: rolled back as {code}"), self.view["reason"]["code"] == code);
         }

@@ -26,14 +26,14 @@ mod work;
 
 use futures::future::{join, join_all};
 
+pub use self::books::{Gains, sum};
 use self::work::Work;
 use crate::{
     Report, Weather,
     random::Random,
-    run::{SETTLE_MS, check_tokens},
     stage::Stage,
     world::{
-        Setup, World,
+        Setup, Start, World,
         faults::{self, Rates},
     },
 };
@@ -43,27 +43,30 @@ const REQUESTS: i64 = 72;
 
 pub fn run(seed: u64, weather: Weather) -> Report {
     let random = Random::new(seed);
-    let setup = Setup { instances_a_component: random.pick(&[1, 2, 3]), environment: "Xcode", restore_policy: "keep" };
-    let service = if weather == Weather::Calm { 0 } else { random.pick(&[2, 4, 12]) };
-    let rates = Rates { service, ..weather.rates(&random) };
-    // Both poll, which makes a run several times slower.
-    let (has_webhook, has_audit) = (random.one_in(4), random.one_in(4));
+    let instances_a_component = random.pick(&[1, 2, 3]);
+    let setup =
+        Setup { instances_a_component, environment: "Xcode", restore_policy: "keep", start: Start::draw(&random) };
+    // Both make a run slower.
+    let (rates, has_webhook, has_audit) = (draw_rates(&random, weather), random.one_in(4), random.one_in(4));
     let world = World::new(setup, random);
     world.has_audit.set(has_audit);
+    world.has_webhook.set(has_webhook);
     world.note(format!("flows {seed}: {setup:?}, webhook: {has_webhook}, audit: {has_audit}, one in {rates:?}"));
     Stage::with_services(world).play(async move |stage| {
-        let world = &stage.world;
-        if has_webhook {
-            webhooks::register(stage).await;
-        }
-        setting::open(stage).await;
-        world.faults.rates.set(rates);
-        let (work, count) = (Work::new(stage), world.random.between(3, 8));
-        join(faults::storm(world, STORM_MS), join_all((0..count).map(|_| work.act(REQUESTS / count)))).await;
-        if let Err(problem) = verdict::reach(stage).await {
-            world.violate(problem);
-        }
-        stage.sleep(SETTLE_MS).await;
-        check_tokens(world);
+        setting::open(stage, setting::POCKET_MONEY).await;
+        stage.world.faults.rates.set(rates);
+        join(faults::storm(&stage.world, STORM_MS), act(stage)).await;
+        stage.conclude(verdict::reach(stage, Gains::new()).await, []).await;
     })
+}
+
+pub fn draw_rates(random: &Random, weather: Weather) -> Rates {
+    let service = if weather == Weather::Calm { 0 } else { random.pick(&[2, 4, 12]) };
+    Rates { service, ..weather.rates(random) }
+}
+
+/// The lives of all the clients.
+pub async fn act(stage: &Stage) {
+    let (work, count) = (Work::new(stage), stage.world.random.between(3, 8));
+    join_all((0..count).map(|_| work.act(REQUESTS / count))).await;
 }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::webhooks;
 use crate::{message::text, stage::Stage, world::services::DOMAIN};
 
 pub const PARTICIPANTS: [&str; 4] = ["north", "south", "depot", "cards"];
@@ -14,9 +15,14 @@ pub const MINT: &str = "mint";
 pub const WALLETS: [&str; 3] = ["shop", "customer:ann:EUR", "customer:bob:EUR"];
 pub const SKUS: [&str; 2] = ["mug", "hat"];
 pub const FUNDS: i64 = 400;
+pub const POCKET_MONEY: i64 = FUNDS / 2;
 pub const UNITS: u32 = 8;
 
-pub async fn open(stage: &Stage) {
+/// Each customer's wallet is given `pocket_money`.
+pub async fn open(stage: &Stage, pocket_money: i64) {
+    if stage.world.has_webhook.get() {
+        webhooks::register(stage).await;
+    }
     let services = stage.world.services();
     for bank in [&services.north, &services.south] {
         PEOPLE.iter().chain([&CLOSED]).for_each(|name| bank.open_account(name, "EUR", FUNDS));
@@ -36,7 +42,7 @@ pub async fn open(stage: &Stage) {
     stage.put(&format!("/v1/accounts/{MINT}"), json!({"asset": "EUR", "allow_negative": true})).await;
     stage.put("/v1/accounts/shop", json!({"asset": "EUR"})).await;
     for wallet in &WALLETS[1..] {
-        stage.post("/v1/transfers", json!({"from": MINT, "to": wallet, "amount": FUNDS / 2})).await;
+        stage.post("/v1/transfers", json!({"from": MINT, "to": wallet, "amount": pocket_money})).await;
     }
     for sku in SKUS {
         services.depot.add(sku, UNITS);

@@ -24,8 +24,8 @@ const PATIENCE_MS: i64 = 300_000;
 /// The longest that a request or a call can be on its way.
 const STRAGGLERS_MS: i64 = 20_000;
 
-/// Returns how the run ended, without what a retry may rightly change.
-pub async fn reach(stage: &Stage) -> Result<Value, String> {
+/// `bought` is what accounts have gained by purchases. Returns how the run ended, without what a retry may rightly change.
+pub async fn reach(stage: &Stage, bought: Gains) -> Result<Value, String> {
     stage.sleep(STRAGGLERS_MS).await;
     come_to_rest(stage).await?;
     stage.world.note("the audit begins");
@@ -33,20 +33,26 @@ pub async fn reach(stage: &Stage) -> Result<Value, String> {
     if stage.world.has_audit.get() {
         check_audit_ledger(stage).await?;
     }
-    if webhooks::is_registered(stage) {
+    if stage.world.has_webhook.get() {
         come_to_rest(stage).await?;
-        webhooks::check(stage).await?;
+        webhooks::check(stage, &read_feed(stage).await).await?;
     }
     let (flows, balances) = (list(stage, "/v1/admin/flows?").await, list(stage, "/v1/balances?").await);
     let dead_letters = list(stage, "/v1/admin/dead-letters?").await;
     require!(dead_letters.is_empty(), "there are dead letters: {}", json!(dead_letters));
+    let feed = read_feed(stage).await;
     let (world, history) = (&stage.world, stage.world.history.borrow());
     lock_history::check(world, &history)?;
-    let (ledger, found) = (Replay::of(&history.feed)?, books::found(world.services(), &balances)?);
-    let expected = judge_requests(world, &history, &flows, &ledger)?;
+    let (ledger, found) = (Replay::of(&feed)?, books::found(world.services(), &balances)?);
+    let expected = books::sum(judge_requests(world, &history, &flows, &ledger)?.into_iter().chain(bought));
+    world.reach("ledger: a refund takes back what was spent", ledger.has_had_a_debt);
     for account in expected.keys().chain(found.keys()) {
         let [has, should, told] = [&found, &expected, &ledger.balances].map(|it| it.get(account).copied().unwrap_or(0));
-        require!(has == should, "{account} has gained {has}, and should have gained {should}");
+        // Coins are for the verdict on lives.
+        require!(
+            has == should || account.contains(":coins"),
+            "{account} has gained {has}, and should have gained {should}"
+        );
         require!(account.contains('/') || told == has, "{account} has {has}, and its events give {told}");
     }
     let endings: Vec<_> = flows.iter().map(|flow| [&flow["status"], &flow["reason"]]).collect();
@@ -57,7 +63,18 @@ async fn list(stage: &Stage, target: &str) -> Vec<Value> {
     items(&stage.get(&format!("{target}limit=1000")).await["data"]).to_vec()
 }
 
-async fn come_to_rest(stage: &Stage) -> Result<(), String> {
+/// The events as they read now, which for an erased customer is not as they read at first.
+async fn read_feed(stage: &Stage) -> Vec<Value> {
+    let mut feed = Vec::new();
+    while feed.len() < stage.world.history.borrow().feed.len() {
+        let page = list(stage, &format!("/v1/events?after={}&", feed.len())).await;
+        assert!(!page.is_empty(), "the feed has lost the events after {}", feed.len());
+        feed.extend(page);
+    }
+    feed
+}
+
+pub async fn come_to_rest(stage: &Stage) -> Result<(), String> {
     let end_ms = stage.world.executor.elapsed_ms() + PATIENCE_MS;
     while let Some(unrest) = unrest(stage).await {
         require!(stage.world.executor.elapsed_ms() < end_ms, "{unrest}");
@@ -76,7 +93,10 @@ async fn unrest(stage: &Stage) -> Option<String> {
     if let Some(lock) = list(stage, "/v1/admin/locks?").await.pop() {
         return Some(format!("a lock stays: {lock}"));
     }
-    let owed = webhooks::is_registered(stage).then(|| webhooks::owed(stage)).flatten();
+    if let Some(account) = list(stage, "/v1/balances?").await.iter().find(|account| account["held"] != 0) {
+        return Some(format!("money stays held: {account}"));
+    }
+    let owed = stage.world.has_webhook.get().then(|| webhooks::owed(stage)).flatten();
     owed.map(|event| format!("the webhook never got {event}"))
 }
 
@@ -137,9 +157,24 @@ fn by_key(history: &History) -> impl Iterator<Item = Asked<'_>> {
     asked.into_values()
 }
 
+/// Returns whether each hold that a client tried to end was committed. Each gets one try, so only its deadline can refuse.
+fn judge_endings_of_holds(history: &History) -> Result<BTreeMap<&str, bool>, String> {
+    let mut holds = BTreeMap::new();
+    for Delivery { request, reply, .. } in &history.deliveries {
+        let ["transfers", id, ending] = request.segments()[..] else { continue };
+        let Some(reply) = reply.as_ref().filter(|reply| reply.is_definite()) else { continue };
+        let has_expired = || history.feed.iter().any(|it| it["data"]["id"] == id && it["data"]["expired"] == true);
+        let is_committed = ending == "commit" && reply.status == 200;
+        let fits = reply.status == 200 || (ending == "commit" && reply.body["code"] == "hold_expired" && has_expired());
+        require!(fits && *holds.entry(id).or_insert(is_committed) == is_committed, "{request} was told {reply}");
+    }
+    Ok(holds)
+}
+
 /// Returns what each account should have gained.
 fn judge_requests(world: &World, history: &History, views: &[Value], ledger: &Replay) -> Result<Gains, String> {
     let (calls, mut changes, mut ids) = (world.services().calls.borrow(), Vec::new(), BTreeSet::new());
+    let holds = judge_endings_of_holds(history)?;
     for Asked { request, replies, events: (first_event, last_event) } in by_key(history) {
         let Some(reply) = replies.first() else { continue };
         require!(replies.iter().filter(|it| !it.replayed).count() <= 1, "{request} was answered afresh twice");
@@ -154,6 +189,9 @@ fn judge_requests(world: &World, history: &History, views: &[Value], ledger: &Re
         } else if let Some(asked) = plan::changes(request) {
             require!(replies.iter().all(|it| it.body == reply.body), "{request} has two answers");
             match (reply.status, text(&reply.body["code"])) {
+                (201, _) if request.body["hold"].is_object() => {
+                    changes.extend(asked.into_iter().filter(|_| holds.get(text(&reply.body["id"])) == Some(&true)));
+                }
                 (201, _) => changes.extend(asked),
                 (422, "stale_fence") => {}
                 (422, "insufficient_funds" | "out_of_stock") if ledger.was_short(&asked, first_event, last_event) => {}

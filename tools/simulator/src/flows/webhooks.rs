@@ -1,6 +1,6 @@
 //! What a webhook's receiver was sent, against the event feed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -26,10 +26,6 @@ pub async fn register(stage: &Stage) {
         .await;
 }
 
-pub fn is_registered(stage: &Stage) -> bool {
-    stage.world.history.borrow().deliveries.iter().any(|delivery| delivery.request.target == PATH)
-}
-
 pub async fn pause(stage: &Stage, ms: i64) -> Value {
     stage.post(&format!("{PATH}/pause"), Value::Null).await;
     stage.sleep(ms).await;
@@ -39,46 +35,67 @@ pub async fn pause(stage: &Stage, ms: i64) -> Value {
 /// The first event that the receiver has not taken.
 pub fn owed(stage: &Stage) -> Option<Value> {
     let (calls, history) = (stage.world.services().calls.borrow(), stage.world.history.borrow());
-    history.feed.iter().find(|event| first_taken(&calls, event).is_none()).cloned()
+    let taken: BTreeSet<_> = calls.iter().filter(|call| call.answered(200).is_some()).map(|call| &*call.id).collect();
+    history.feed.iter().find(|event| !taken.contains(text(&event["id"]))).cloned()
 }
 
-/// It ends by deleting the webhook, whose cursor would poll for ever.
-pub async fn check(stage: &Stage) -> Result<(), String> {
-    let attempts = stage.get(&format!("{PATH}/attempts?limit=1000")).await;
+/// `last_feed` is the feed as it reads now. It ends by deleting the webhook, whose cursor would poll for ever.
+pub async fn check(stage: &Stage, last_feed: &[Value]) -> Result<(), String> {
+    let attempts = stage.get(&format!("{PATH}/attempts?failed=true&limit=1000")).await;
     stage.ask(Request::new("DELETE", PATH, Value::Null)).await;
-    let (feed, calls) = (stage.events(), stage.world.services().calls.borrow());
-    for Call { id, body, .. } in calls.iter().filter(|call| call.service == RECEIVER) {
-        require!(body["id"] == **id && feed.contains(body), "the receiver was sent {body} as {id}");
-    }
-    let has_stepped_aside = |event: &Value| {
-        let mut own = items(&attempts["data"]).iter().filter(|attempt| attempt["sequence"] == event["sequence"]);
-        own.any(|attempt| number(&attempt["attempt"]) >= PATIENCE && attempt["error"].is_string())
-    };
-    let mut queues = BTreeMap::<_, Vec<&Value>>::new();
-    for event in &feed {
-        let sendings: Vec<_> = calls.iter().filter(|call| event["id"] == *call.id).collect();
-        let (first_sent, queue) = (sendings.first().map(|call| call.sent), queues.entry(about(event)).or_default());
-        let passed: Vec<_> = queue.iter().filter(|earlier| first_taken(&calls, earlier) > first_sent).collect();
-        stage.world.reach("webhook: an event steps aside", !passed.is_empty());
-        for earlier in passed {
-            require!(has_stepped_aside(earlier), "event {} was sent before {earlier} was taken", event["sequence"]);
+    let (history, calls) = (stage.world.history.borrow(), stage.world.services().calls.borrow());
+    let mut by_id = BTreeMap::<_, Vec<_>>::new();
+    calls
+        .iter()
+        .filter(|call| call.service == RECEIVER)
+        .for_each(|call| by_id.entry(&*call.id).or_default().push(call));
+    let aside = stepped_aside(&history.feed, last_feed, items(&attempts["data"]));
+    let mut queues = BTreeMap::<_, Vec<(&Value, Option<usize>)>>::new();
+    for (event, at_last) in history.feed.iter().zip(last_feed) {
+        let sendings = by_id.remove(text(&event["id"])).unwrap_or_default();
+        require!(!sendings.is_empty(), "the receiver was never sent {event}");
+        for Call { body, .. } in &sendings {
+            require!(body == event || body == at_last, "the receiver was sent {body} for {event}");
         }
-        queue.push(event);
-        let times_taken = sendings.iter().filter_map(|call| call.answered(200)).count();
-        stage.world.reach("webhook: an event is taken twice", times_taken > 1);
+        let takings = || sendings.iter().filter_map(|call| call.answered(200));
+        stage.world.reach("webhook: an event is taken twice", takings().count() > 1);
+        // One whose customer was renamed before it left may have queued under either name.
+        for subject in about(event).into_iter().filter(|_| sendings[0].body == *event) {
+            let queue = queues.entry(subject).or_default();
+            let passed: Vec<_> = queue.iter().filter(|(_, taken)| *taken > Some(sendings[0].sent)).collect();
+            stage.world.reach("webhook: an event steps aside", !passed.is_empty());
+            for (earlier, _) in passed {
+                require!(aside.contains(earlier), "event {} was sent before {earlier} was taken", event["sequence"]);
+            }
+            queue.push((event, takings().min()));
+        }
     }
+    require!(by_id.is_empty(), "the receiver was sent {:?}, which are no events", by_id.keys());
     Ok(())
 }
 
-fn first_taken(calls: &[Call], event: &Value) -> Option<usize> {
-    let id = text(&event["id"]);
-    calls.iter().filter(|call| call.id == id).filter_map(|call| call.answered(200)).min()
+/// The events that may let others pass: those that ran out of patience, and those that failed right behind one.
+fn stepped_aside<'a>(feed: &'a [Value], last_feed: &[Value], failures: &[Value]) -> Vec<&'a Value> {
+    let (mut aside, mut broken_queues) = (Vec::new(), BTreeSet::new());
+    for (event, at_last) in feed.iter().zip(last_feed) {
+        let subjects = &about(event) | &about(at_last);
+        let patience = if subjects.is_disjoint(&broken_queues) { PATIENCE } else { 1 };
+        if failures.iter().any(|it| it["sequence"] == event["sequence"] && number(&it["attempt"]) >= patience) {
+            aside.push(event);
+            broken_queues.extend(subjects);
+        } else if event == at_last {
+            broken_queues = &broken_queues - &subjects;
+        }
+    }
+    aside
 }
 
-/// The first customer that it names, else its flow, else its own subject.
-fn about(event: &Value) -> &str {
+/// Each customer that it names, and its flow or else its own subject.
+fn about(event: &Value) -> BTreeSet<&str> {
     let data = &event["data"];
-    let mut accounts = items(&data["legs"]).iter().flat_map(|leg| [text(&leg["from"]), text(&leg["to"])]);
-    let wallet = accounts.find(|account| account.starts_with("customer:"));
-    wallet.or(data["flow_id"].as_str()).unwrap_or(text(&data["id"]))
+    let sides = items(&data["legs"]).iter().flat_map(|leg| [&leg["from"], &leg["to"]]);
+    let accounts = sides.chain([&data["id"], &data["from"]["account"], &data["to"]["account"]]);
+    let owners = accounts.filter_map(|account| text(account).strip_prefix("customer:")?.split(':').next());
+    let owners = owners.chain(data["previous_customer_id"].as_str());
+    owners.chain(["customer_id", "flow_id", "id"].into_iter().find_map(|field| data[field].as_str())).collect()
 }

@@ -60,7 +60,7 @@ impl<'a> Work<'a> {
             // Clients often wake in the same millisecond, so that their requests share a commit.
             let until_the_second_ms = 1_000 - executor.elapsed_ms() % 1_000;
             executor.sleep(random.pick(&[0, until_the_second_ms, until_the_second_ms, random.between(1, 4_000)])).await;
-            match random.below(24) {
+            match random.below(26) {
                 0..5 => self.ask(self.transaction()).await,
                 5..8 => self.ask(self.bank_transfer()).await,
                 8..11 => self.ask(self.order()).await,
@@ -69,12 +69,13 @@ impl<'a> Work<'a> {
                 17..20 => self.ask(self.change_lease()).await,
                 20..22 => self.ask(post("/v1/transfers", self.transfer(self.amount(), 1))).await,
                 22 => self.ask(self.adjustment()).await,
+                23..25 => self.hold().await,
                 _ => self.operate().await,
-            }
+            };
         }
     }
 
-    async fn ask(&self, request: Request) {
+    async fn ask(&self, request: Request) -> Value {
         let (world, random) = (&self.stage.world, self.random);
         let needs_no_key = request.method == "GET" || (request.segments()[0] == "locks" && random.one_in(2));
         let request = Rc::new(if needs_no_key { request } else { self.stage.keyed(request) });
@@ -90,6 +91,18 @@ impl<'a> Work<'a> {
             }
             _ => {}
         }
+        reply.body.clone()
+    }
+
+    /// Sets money aside, and then commits it, rolls it back or lets it expire.
+    async fn hold(&self) -> Value {
+        let mut transfer = self.transfer(self.amount(), 0);
+        transfer["hold"] = json!({"expires_in_ms": self.random.between(1, 8_000)});
+        let hold = self.ask(post("/v1/transfers", transfer)).await;
+        let ending = self.random.pick(&[Some("commit"), Some("commit"), Some("rollback"), None]);
+        let Some((id, ending)) = hold["id"].as_str().zip(ending) else { return hold };
+        self.stage.sleep(self.random.between(0, 2_000)).await;
+        self.ask(post(format!("/v1/transfers/{id}/{ending}"), json!({}))).await
     }
 
     fn amount(&self) -> Value {
@@ -198,7 +211,7 @@ impl<'a> Work<'a> {
         post(format!("/v1/locks/{lock}/renew"), json!({"token": token, "ttl_ms": ttl_ms}))
     }
 
-    async fn operate(&self) {
+    async fn operate(&self) -> Value {
         let (stage, random) = (self.stage, self.random);
         match random.below(if stage.world.has_audit.get() { 8 } else { 4 }) {
             0 => {
@@ -207,12 +220,12 @@ impl<'a> Work<'a> {
                 stage.sleep(random.between(1, 8_000)).await;
                 stage.post(&format!("{path}/resume"), Value::Null).await
             }
-            1 | 2 if webhooks::is_registered(stage) => webhooks::pause(stage, random.between(1, 8_000)).await,
+            1 | 2 if stage.world.has_webhook.get() => webhooks::pause(stage, random.between(1, 8_000)).await,
             1 => stage.post("/v1/admin/flows/retry", json!({})).await,
             2 | 3 => stage.ask(fetch_statement(random.pick(&BANKS))).await,
             4 => stage.post("/v1/admin/audit/snapshots", Value::Null).await,
             _ => stage.ask(verify_books()).await,
-        };
+        }
     }
 }
 

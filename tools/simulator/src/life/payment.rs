@@ -8,6 +8,7 @@ pub const PERIOD_MS: i64 = 30 * DAY_MS;
 pub const WHOLE: i64 = 100_000;
 /// The `credits_since` setting.
 pub const TAKEOVER_MS: i64 = START_MS - 365 * DAY_MS;
+pub const COINS: &str = "coins";
 const TRIAL_COINS: i64 = 1;
 
 #[derive(Debug, PartialEq)]
@@ -15,21 +16,26 @@ pub struct Product {
     pub id: &'static str,
     pub kind: &'static str,
     pub entitlements: &'static [&'static str],
-    coins: i64,
+    /// The asset and the amount.
+    credits: (&'static str, i64),
 }
 
 const SUBSCRIPTION: &str = "Auto-Renewable Subscription";
-pub const BASIC: Product = Product { id: "basic", kind: SUBSCRIPTION, entitlements: &["basic"], coins: 7 };
+pub const BASIC: Product = Product { id: "basic", kind: SUBSCRIPTION, entitlements: &["basic"], credits: (COINS, 7) };
 pub const PREMIUM: Product =
-    Product { id: "premium", kind: SUBSCRIPTION, entitlements: &["basic", "premium"], coins: 30 };
-pub const PACK: Product = Product { id: "pack", kind: "Consumable", entitlements: &[], coins: 1_000 };
-pub const LIFETIME: Product = Product { id: "lifetime", kind: "Non-Consumable", entitlements: &["lifetime"], coins: 0 };
+    Product { id: "premium", kind: SUBSCRIPTION, entitlements: &["basic", "premium"], credits: (COINS, 30) };
+pub const PACK: Product = Product { id: "pack", kind: "Consumable", entitlements: &[], credits: (COINS, 1_000) };
+pub const LIFETIME: Product =
+    Product { id: "lifetime", kind: "Non-Consumable", entitlements: &["lifetime"], credits: (COINS, 0) };
+/// It credits the money that flows move.
+pub const TOP_UP: Product = Product { id: "top-up", kind: "Consumable", entitlements: &[], credits: ("EUR", 150) };
 pub const PRODUCTS: [Product; 4] = [BASIC, PREMIUM, PACK, LIFETIME];
 
 impl Product {
     pub fn terms(&self) -> Value {
-        let credits = if self.coins > 0 { json!({"coins": self.coins}) } else { json!({}) };
-        let trial_credits = if self.kind == SUBSCRIPTION { json!({"coins": TRIAL_COINS}) } else { json!({}) };
+        let (asset, amount) = self.credits;
+        let credits = if amount > 0 { json!({asset: amount}) } else { json!({}) };
+        let trial_credits = if self.kind == SUBSCRIPTION { json!({asset: TRIAL_COINS}) } else { json!({}) };
         json!({"entitlements": self.entitlements, "credits": credits, "trial_credits": trial_credits})
     }
 }
@@ -74,11 +80,16 @@ impl Payment {
     }
 
     pub fn coins(&self) -> i64 {
-        let coins = match self.offer {
+        if self.product.credits.0 == COINS { self.credits() } else { 0 }
+    }
+
+    /// In its product's asset.
+    pub fn credits(&self) -> i64 {
+        let credits = match self.offer {
             _ if self.is_old() => 0,
             Some(Offer::FreeTrial) => TRIAL_COINS,
-            _ => self.product.coins,
+            _ => self.product.credits.1,
         };
-        coins - coins * self.refunded_share / WHOLE
+        credits - credits * self.refunded_share / WHOLE
     }
 }

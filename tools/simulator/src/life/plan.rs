@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use sandbox::BUNDLE_ID;
 use serde_json::{Value, json};
 
-use super::payment::{BASIC, Offer, PACK, PERIOD_MS, PREMIUM, Payment, Product, TAKEOVER_MS, WHOLE};
+use super::payment::{BASIC, Offer, PACK, PERIOD_MS, PREMIUM, Payment, Product, TAKEOVER_MS, TOP_UP, WHOLE};
 use crate::{random::Random, stage::DAY_MS, world::START_MS};
 
 /// Times that are past, that come during the faults, and that no jump of the clock reaches.
@@ -50,6 +50,13 @@ pub struct Moment {
 impl Change {
     fn new(kind: &'static str, payment: Payment) -> Self {
         Self { kind, is_unannounced: payment.is_old(), payment, renews: true, billing: Billing::Paid }
+    }
+
+    /// It is bought, may be refunded in whole or in part, and the refund may be reversed.
+    fn of_pack(random: &Random, pack: Payment) -> impl Iterator<Item = Self> + use<> {
+        let refund = Payment { refunded_share: random.pick(&[WHOLE, 25_000]), ..pack.clone() };
+        let changes = [("ONE_TIME_CHARGE", pack.clone()), ("REFUND", refund), ("REFUND_REVERSED", pack)];
+        changes.into_iter().map(|(kind, it)| Self::new(kind, it)).take(random.pick(&[1, 1, 2, 3]))
     }
 
     pub fn is_new_payment(&self) -> bool {
@@ -141,12 +148,14 @@ impl Life {
         for _ in 0..count {
             let (pack, place) =
                 (Payment::new(self.next_id(), &PACK, START_MS - 2 * DAY_MS), 1 + random.below(self.changes.len()));
-            let refund = Payment { refunded_share: random.pick(&[WHOLE, 25_000]), ..pack.clone() };
-            let changes = [("ONE_TIME_CHARGE", pack.clone()), ("REFUND", refund), ("REFUND_REVERSED", pack)];
-            let changes = changes.map(|(kind, it)| Change { is_unannounced: count == MANY, ..Change::new(kind, it) });
-            self.changes.splice(place..place, changes.into_iter().take(random.pick(&[1, 1, 2, 3])));
+            let changes = Change::of_pack(random, pack).map(|it| Change { is_unannounced: count == MANY, ..it });
+            self.changes.splice(place..place, changes);
         }
         self
+    }
+
+    pub fn top_up(random: &Random, id: usize) -> Self {
+        Self::of(Change::of_pack(random, Payment::new(id, &TOP_UP, START_MS - 2 * DAY_MS)).collect())
     }
 
     /// A family member's copy, which Apple revokes where it would refund the buyer.

@@ -4,7 +4,7 @@ use futures::future::{LocalBoxFuture, join};
 use serde_json::{Value, json};
 
 use super::{
-    payment::{BASIC, LIFETIME, PRODUCTS},
+    payment::{BASIC, LIFETIME, PRODUCTS, TOP_UP},
     plan::Life,
     verdict::{Ending, Errand, Holder},
 };
@@ -62,6 +62,14 @@ async fn buy(stage: &Stage, customer: &str, first_id: usize, environment: &'stat
     };
     join(bind, stage.live(&life, &life.changes)).await;
     Ending::of([Holder::of(customer, &[&life])], [life])
+}
+
+/// Fills a wallet that flows spend from. Also returns what that is worth in the end.
+pub async fn top_up(stage: &Stage, customer: &str, id: usize) -> (Ending, i64) {
+    let life = Life::top_up(&stage.world.random, id);
+    join(stage.define(&TOP_UP), stage.live_with_receipts(customer, &life, &life.changes)).await;
+    let worth = life.payments()[0].credits();
+    (Ending::of([], [life]), worth)
 }
 
 /// Ann subscribes on a device with no account, and it then signs in to her own.

@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::BTreeMap};
 
 use serde_json::{Value, json};
 
-use super::{CUSTOMERS, Clients, Sample, Subject};
+use super::{CUSTOMERS, Clients, FIRST_REQUEST, Sample, Subject};
 use crate::message::{Reply, Request, items, text};
 
 const MAX: i64 = (1 << 53) - 1;
@@ -204,7 +204,7 @@ impl Subject for Work {
             Sample { name, before, request }
         };
         vec![
-            Sample { name: "first request", before: Vec::new(), request: open("mint", coins, true) },
+            Sample { name: FIRST_REQUEST, before: Vec::new(), request: open("mint", coins, true) },
             sample("transfer", None, pay(50)),
             sample("replay", Some(pay(50)), pay(50)),
             sample("refused transfer", None, post("transfers", leg("till", "mint", 1)).keyed("refused")),

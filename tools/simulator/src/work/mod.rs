@@ -16,6 +16,8 @@ use crate::{
 };
 
 pub const CUSTOMERS: [&str; 3] = ["ann", "bob", "cy"];
+/// The sample that meets a database with no tables.
+pub const FIRST_REQUEST: &str = "first request";
 
 pub trait Subject {
     /// What is sent before the clients begin.

@@ -106,6 +106,7 @@ pub struct Faults {
     just_committed: Cell<bool>,
     locked_until_ms: Cell<i64>,
     tokens_away_until_ms: Cell<i64>,
+    audit_away_until_ms: Cell<i64>,
     pub(super) highest_offset_ms: Cell<i64>,
 }
 
@@ -135,6 +136,10 @@ impl Faults {
         world.executor.elapsed_ms() < self.locked_until_ms.get()
     }
 
+    pub fn audit_is_away(&self, world: &World) -> bool {
+        world.executor.elapsed_ms() < self.audit_away_until_ms.get()
+    }
+
     pub fn tokens_are_away(&self, world: &World) -> bool {
         world.executor.elapsed_ms() < self.tokens_away_until_ms.get()
     }
@@ -155,6 +160,11 @@ pub async fn storm(world: &Rc<World>, ms: i64) {
             let ms = random.between(1, if random.one_in(20) { 7_000 } else { 400 });
             world.note(format!("fault: the database is locked for {ms} ms"));
             faults.locked_until_ms.set(elapsed_ms + ms);
+        }
+        if world.has_audit.get() && random.one_in(rates.lock * 3) {
+            let ms = random.between(1, 12_000);
+            world.note(format!("fault: the audit database is away for {ms} ms"));
+            faults.audit_away_until_ms.set(elapsed_ms + ms);
         }
         if random.one_in(rates.token_store) {
             let ms = random.pick(&[0, 3_000]);

@@ -10,9 +10,10 @@ use once::{
 
 use super::{
     Running, World,
+    database::File,
     faults::{Blow, Port},
     network,
-    sql::{self, Connection},
+    sql::Connection,
 };
 
 /// What a crashing instance unwinds with.
@@ -90,7 +91,8 @@ impl Host for Ports {
 
     fn sleep(&self, ms: i64) -> LocalBoxFuture<'static, ()> {
         self.0.enter(Port::Pure, "sleep");
-        self.0.world.executor.sleep(ms)
+        let world = &self.0.world;
+        if world.is_measured() { world.executor.sleep(ms) } else { world.polls.sleep(&world.executor, ms) }
     }
 
     fn random(&self) -> u64 {
@@ -118,11 +120,11 @@ impl Host for Ports {
 
     fn connect(&self) -> Result<Box<dyn Sql>, Fault> {
         self.0.storage_call("connect")?;
-        Ok(Box::new(Connection::new(self.0.clone(), sql::MAIN)))
+        Ok(Box::new(Connection::new(self.0.clone(), File::Main)))
     }
 
     fn connect_audit(&self) -> Option<Result<Box<dyn Sql>, Fault>> {
-        let connect = |()| Box::new(Connection::new(self.0.clone(), sql::AUDIT)) as Box<dyn Sql>;
+        let connect = |()| Box::new(Connection::new(self.0.clone(), File::Audit)) as Box<dyn Sql>;
         self.0.world.has_audit.get().then(|| self.0.storage_call("connect to the audit database").map(connect))
     }
 

@@ -1,10 +1,13 @@
 //! Everything around the product: its instances, their ports, the network, Apple, participants and the faults.
 
 pub mod apple;
+mod database;
 pub mod faults;
 mod instance;
 pub mod network;
 mod observer;
+mod plain_writes;
+mod polls;
 mod rate_limits;
 pub mod server_api;
 pub mod services;
@@ -18,9 +21,17 @@ use std::{
 };
 
 use once::Node;
-use tempfile::TempDir;
 
-use self::{apple::Questions, faults::Faults, instance::Instance, server_api::Api, services::Services};
+pub use self::database::Start;
+use self::{
+    apple::Questions,
+    database::{Database, File, Session},
+    faults::Faults,
+    instance::Instance,
+    polls::Polls,
+    server_api::Api,
+    services::Services,
+};
 use crate::{
     executor::{Executor, Progress},
     history::{History, Moment, Step},
@@ -43,6 +54,7 @@ pub struct Setup {
     /// Of every purchase. `Xcode` needs no signatures, which makes a run several times quicker.
     pub environment: &'static str,
     pub restore_policy: &'static str,
+    pub start: Start,
 }
 
 impl Setup {
@@ -91,6 +103,7 @@ pub struct World {
     pub lock_times: RefCell<Option<Vec<Duration>>>,
     /// Whether the deployment has an audit database. To be set before anything runs.
     pub has_audit: Cell<bool>,
+    pub has_webhook: Cell<bool>,
     pub paths: RefCell<BTreeMap<String, bool>>,
     clock_offset_ms: Cell<i64>,
     /// By component and place.
@@ -100,8 +113,8 @@ pub struct World {
     api: OnceCell<Api>,
     services: OnceCell<Services>,
     /// By file.
-    idle_connections: RefCell<BTreeMap<&'static str, Vec<rusqlite::Connection>>>,
-    folder: TempDir,
+    databases: [OnceCell<Rc<Database>>; 2],
+    polls: Polls,
 }
 
 impl World {
@@ -116,6 +129,7 @@ impl World {
             violation: RefCell::default(),
             lock_times: RefCell::default(),
             has_audit: Cell::new(false),
+            has_webhook: Cell::new(false),
             paths: RefCell::default(),
             clock_offset_ms: Cell::new(0),
             running: RefCell::default(),
@@ -123,8 +137,8 @@ impl World {
             questions: Questions::default(),
             api: OnceCell::new(),
             services: OnceCell::new(),
-            idle_connections: RefCell::default(),
-            folder: tempfile::tempdir().expect("a temporary folder can be made"),
+            databases: Default::default(),
+            polls: Polls::default(),
         })
     }
 
@@ -143,6 +157,10 @@ impl World {
 
     pub fn services(&self) -> &Services {
         self.services.get().expect("only a run that has opened the services uses them")
+    }
+
+    fn session(&self, file: File) -> Session {
+        Session::new(self.databases[file as usize].get_or_init(|| Database::open(file, self.setup.start)).clone())
     }
 
     fn settings(&self) -> BTreeMap<String, String> {

@@ -1,6 +1,6 @@
 //! Carries requests to instances and their calls to the outside. It loses, repeats, delays and so reorders them.
 
-use std::rc::Rc;
+use std::{rc::Rc, sync::LazyLock};
 
 use futures::{
     FutureExt,
@@ -24,12 +24,19 @@ const TICK_MS: i64 = 5_000;
 const PATIENCE_MS: i64 = 8_000;
 
 pub fn component_for(path: &str) -> (&'static str, app::Routes) {
-    let fits = |pattern: &str| {
-        pattern.split('/').count() == path.split('/').count()
-            && pattern.split('/').zip(path.split('/')).all(|(wanted, given)| wanted.starts_with('{') || wanted == given)
+    /// Each route's segments, and its component's place.
+    static PATTERNS: LazyLock<Vec<(Vec<&str>, usize)>> = LazyLock::new(|| {
+        let routes = app::COMPONENTS.iter().map(|(_, routes)| routes.iter().copied().flatten()).enumerate();
+        routes.flat_map(|(place, own)| own.map(move |route| (route.path.split('/').collect(), place))).collect()
+    });
+    let segments: Vec<_> = path.split('/').collect();
+    let fits = |pattern: &[&str]| {
+        pattern.len() == segments.len()
+            && pattern.iter().zip(&segments).all(|(wanted, given)| wanted.starts_with('{') || wanted == given)
     };
-    let serves = |routes: app::Routes| routes.iter().copied().flatten().any(|route| fits(route.path));
-    *app::COMPONENTS.iter().find(|(_, routes)| serves(routes)).expect("the work asks only for routes that exist")
+    let (_, place) =
+        PATTERNS.iter().find(|(pattern, _)| fits(pattern)).expect("the work asks only for routes that exist");
+    app::COMPONENTS[*place]
 }
 
 pub async fn serve(node: &Rc<Node>, routes: app::Routes, request: ports::Request) -> Response {

@@ -1,5 +1,5 @@
-//! Reads events and locks after every commit, through the public routes and beyond the reach of faults. That tells the
-//! judge what each commit did, with no knowledge of the product's tables.
+//! Reads events and locks after each commit that writes them, through the public routes and beyond the reach of faults. That tells the
+//! judge what each commit did, with no knowledge of how they are stored.
 
 use std::{collections::BTreeMap, rc::Rc};
 
@@ -13,10 +13,7 @@ use once::{
 };
 use serde_json::Value;
 
-use super::{
-    World, network,
-    sql::{self, Sqlite},
-};
+use super::{World, database::File, network};
 use crate::message::{Reply, Request};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,7 +95,7 @@ impl Host for Observer {
     }
 
     fn connect(&self) -> Result<Box<dyn Sql>, Fault> {
-        Ok(Box::new(Sqlite::new(&self.0, sql::MAIN)))
+        Ok(Box::new(self.0.session(File::Main)))
     }
 
     fn tokens(&self) -> &dyn Tokens {

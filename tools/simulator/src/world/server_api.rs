@@ -13,8 +13,10 @@ use serde_json::{Value, json};
 use super::{START_MS, World, apple, faults, instance::Instance, network, rate_limits::RateLimits};
 use crate::{message::Request, random::Random};
 
-const TROUBLES: [&str; 11] =
-    ["slow", "slow", "silent", "limiting", "limiting", "failing", "failing", "down", "garbling", "forging", "forging"];
+const TROUBLES: [&str; 12] = [
+    "slow", "slow", "silent", "limiting", "limiting", "failing", "failing", "down", "shunning", "garbling", "forging",
+    "forging",
+];
 
 type Tamper = Box<dyn Fn(&ApiRequest, &mut ApiReply)>;
 
@@ -25,6 +27,8 @@ pub struct Api {
     /// Test notifications go to some other server, which takes them.
     pub tests_go_astray: Cell<bool>,
     down_until_ms: Cell<i64>,
+    /// A path that fails until another takes its place, or the faults stop.
+    shunned: RefCell<String>,
 }
 
 impl Api {
@@ -37,6 +41,7 @@ impl Api {
             tamper: RefCell::default(),
             tests_go_astray: Cell::new(false),
             down_until_ms: Cell::new(0),
+            shunned: RefCell::default(),
         }
     }
 
@@ -70,13 +75,15 @@ pub(super) fn answer(
         match trouble {
             Some("silent") => pending().await,
             Some("down") => api.down_until_ms.set(world.executor.elapsed_ms() + random.between(1_000, 30_000)),
+            Some("shunning") if random.one_in(3) => drop(api.shunned.replace(request.uri().path().into())),
             _ => {}
         }
+        let is_shunned = rates.apple > 0 && *api.shunned.borrow() == request.uri().path();
         world.executor.sleep(random.between(1, 100)).await;
         let behaviour = Behaviour {
             down: world.executor.elapsed_ms() < api.down_until_ms.get(),
             api_rate_limit_every: (trouble == Some("limiting")).into(),
-            api_fail_every: (trouble == Some("failing")).into(),
+            api_fail_every: (trouble == Some("failing") || is_shunned).into(),
             ..Behaviour::default()
         };
         let asked = ApiRequest {

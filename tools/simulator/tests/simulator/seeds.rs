@@ -1,46 +1,63 @@
-use simulator::{Report, Weather, flows, life, run, sweep};
+use simulator::{Kind, Report, Weather, sweep};
 
-fn assert_pass(seeds: std::ops::Range<u64>, weather: Weather) {
+fn assert_pass(kind: Kind, seeds: std::ops::Range<u64>, weather: Weather) {
     for seed in seeds {
-        let report = run(seed, weather);
+        let report = kind.run(seed, weather);
         assert!(report.failure.is_none(), "{report}seed {seed}, {weather:?}");
     }
 }
 
 /// Runs a few seeds, and more until each sign has shown, since a change to the product changes what a seed reaches.
-fn assert_pass_and_reach(run: fn(u64, Weather) -> Report, mut signs: Vec<&str>, shows: fn(&Report, &str) -> bool) {
-    for seed in 0..60 {
-        let report = run(seed, Weather::Stormy);
+fn assert_pass_and_reach(kind: Kind, least: u64, mut signs: Vec<&str>, shows: fn(&Report, &str) -> bool) {
+    for seed in 0..100 {
+        let report = kind.run(seed, Weather::Stormy);
         assert!(report.failure.is_none(), "{report}seed {seed}");
         signs.retain(|sign| !shows(&report, sign));
-        if seed >= 7 && signs.is_empty() {
+        if seed + 1 >= least && signs.is_empty() {
             return;
         }
     }
     panic!("no seed reached {signs:?}");
 }
 
+fn reaches(report: &Report, sign: &str) -> bool {
+    report.paths.iter().any(|(path, is_reached)| *is_reached && path.contains(sign))
+}
+
+fn simulator(arguments: &str) -> std::process::Output {
+    std::process::Command::new(env!("CARGO_BIN_EXE_simulator")).args(arguments.split(' ')).output().unwrap()
+}
+
 #[test]
 fn every_reply_and_balance_is_the_models_under_faults() {
-    assert_pass(0..20, Weather::Stormy);
+    assert_pass(Kind::Short, 0..40, Weather::Stormy);
+    assert_pass(Kind::Replies, 0..20, Weather::Stormy);
 }
 
 #[test]
 fn every_reply_and_balance_is_the_models_with_only_races_retries_and_clock_steps() {
-    assert_pass(0..10, Weather::Calm);
+    assert_pass(Kind::Replies, 0..10, Weather::Calm);
 }
 
-/// In two processes, so that it also shows that nothing rests on the signing keys or the order of a hash map.
+/// In two processes, so that it also shows that nothing rests on the signing keys, the order of a hash map or the seeds
+/// that used the database before.
 #[test]
 fn a_seed_gives_the_same_history_twice() {
     let mut signed = 0;
-    for seed in 0..8 {
-        let here = run(seed, Weather::Stormy).to_string();
-        let there = std::process::Command::new(env!("CARGO_BIN_EXE_simulator")).arg(format!("--seed={seed}")).output();
-        assert!(here.as_bytes() == there.unwrap().stdout, "seed {seed} ran in two ways");
-        signed += usize::from(!here.contains("Xcode"));
+    let others = [(Kind::Life, 1), (Kind::Flows, 2), (Kind::Mixed, 3)];
+    for (kind, seed) in others.into_iter().chain((0..8).map(|seed| (Kind::Replies, seed))) {
+        let (here, arguments) = (kind.run(seed, Weather::Stormy), format!("--seed {seed} --kind {}", kind.name()));
+        assert!(here.to_string().as_bytes() == simulator(&arguments).stdout, "{arguments} ran in two ways");
+        signed += usize::from(kind == Kind::Replies && !here.to_string().contains("Xcode"));
     }
     assert!(signed > 0, "none of these seeds uses signatures");
+}
+
+#[test]
+fn a_soak_runs_each_seed_of_its_range_once() {
+    let output = simulator("--soak 3..9");
+    let table = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success() && table.contains("0 of 6 seeds failed"), "{table}");
 }
 
 #[test]
@@ -49,13 +66,7 @@ fn lives_end_as_the_models_do_whatever_apple_lost() {
     let findings = ["missing_purchase", "missing_refund", "stale_renewal", "order_lookup", "test_notification"];
     let lives = ["grace_period", "billing_retry", "offer_redeemed", "FAMILY_SHARED", "coins.sandbox", "and has more"];
     let signs = [&troubles[..], &findings, &lives, &[r#"restore_policy: "transfer""#]].concat();
-    assert_pass_and_reach(life::run, signs, |report, sign| report.to_string().contains(sign));
-}
-
-#[test]
-fn a_life_gives_the_same_history_twice() {
-    let there = std::process::Command::new(env!("CARGO_BIN_EXE_simulator")).args(["--life", "--seed=1"]).output();
-    assert!(life::run(1, Weather::Stormy).to_string().as_bytes() == there.unwrap().stdout);
+    assert_pass_and_reach(Kind::Life, 8, signs, |report, sign| report.to_string().contains(sign));
 }
 
 #[test]
@@ -63,15 +74,13 @@ fn flows_locks_webhooks_and_the_audit_ledger_keep_their_rules_under_faults() {
     let kinds = ["saga", "two_phase", "three_phase", "bank_transfer", "order"];
     let endings = kinds.map(|kind| ["committed", "rolled_back"].map(|end| format!("{kind} {end}"))).concat();
     let rare = ["after its undo", "from the queue", "stale fence", "taken twice", "passes during the run"];
-    assert_pass_and_reach(flows::run, endings.iter().map(String::as_str).chain(rare).collect(), |report, sign| {
-        report.paths.iter().any(|(path, is_reached)| *is_reached && path.contains(sign))
-    });
+    assert_pass_and_reach(Kind::Flows, 16, endings.iter().map(String::as_str).chain(rare).collect(), reaches);
 }
 
 #[test]
-fn flows_give_the_same_history_twice() {
-    let there = std::process::Command::new(env!("CARGO_BIN_EXE_simulator")).args(["--flows", "--seed=2"]).output();
-    assert!(flows::run(2, Weather::Stormy).to_string().as_bytes() == there.unwrap().stdout);
+fn every_feature_keeps_its_rules_in_one_history() {
+    let signs = vec!["takes back what was spent", "order committed", "a hold expires", "finds missing", "taken twice"];
+    assert_pass_and_reach(Kind::Mixed, 4, signs, reaches);
 }
 
 fn assert_swept(kinds: Vec<&'static str>, most: usize) {

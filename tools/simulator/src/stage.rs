@@ -138,6 +138,11 @@ impl Stage {
         self.ask(Request::new("POST", target, body)).await
     }
 
+    /// The code with which a POST is refused, or null if it is not.
+    pub async fn refusal(&self, target: &str, body: Value) -> Value {
+        self.try_ask(Request::new("POST", target, body)).await.body["code"].clone()
+    }
+
     pub async fn put(&self, target: &str, body: Value) -> Value {
         self.ask(Request::new("PUT", target, body)).await
     }

@@ -82,8 +82,8 @@ impl Database {
 fn refuse_nul(statement: &str, parameters: &[Value]) {
     for parameter in parameters {
         let Value::Text(text) = parameter else { continue };
-        // Rows and keys travel as JSON, in which the NUL of a cell that is itself JSON is escaped twice.
-        let is_in_cell = || statement.contains("json_each") && text.replace(r"\\", "").contains(r"\u0000");
+        // Rows and keys travel as JSON arrays, in which the NUL of a cell that is itself JSON is escaped twice.
+        let is_in_cell = || text.starts_with('[') && text.replace(r"\\", "").contains(r"\u0000");
         assert!(!text.contains('\0') && !is_in_cell(), "{statement} was given a NUL in {text:?}");
     }
 }

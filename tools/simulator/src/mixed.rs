@@ -45,7 +45,10 @@ pub fn run(seed: u64, weather: Weather) -> Report {
 
 async fn top_up_wallets(stage: &Stage) -> (Ending, Gains) {
     let buyers = PEOPLE.repeat(2);
-    let stories = buyers.iter().zip(FIRST_TOP_UP_ID..).map(|(buyer, id)| life::top_up(stage, buyer, id));
+    let stories = buyers.iter().zip(FIRST_TOP_UP_ID..).map(|(buyer, id)| {
+        let order = flows::order_from_wallet(buyer, stage.world.random.between(100, 160));
+        life::top_up(stage, buyer, id, stage.ask(order))
+    });
     let (endings, worths): (Vec<_>, Vec<_>) = join_all(stories).await.into_iter().unzip();
     let credit = |(buyer, worth): (&&str, i64)| {
         [(format!("customer:{buyer}:EUR"), worth), ("system:purchases:EUR".to_owned(), -worth)]

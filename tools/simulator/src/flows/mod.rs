@@ -26,8 +26,11 @@ mod work;
 
 use futures::future::{join, join_all};
 
-pub use self::books::{Gains, sum};
 use self::work::Work;
+pub use self::{
+    books::{Gains, sum},
+    work::order_from_wallet,
+};
 use crate::{
     Report, Weather,
     random::Random,

@@ -145,7 +145,8 @@ fn by_key(history: &History) -> impl Iterator<Item = Asked<'_>> {
             Step::Transaction { events, .. } => told = events.end,
             Step::Arrive(number) | Step::Leave(number) => {
                 let Delivery { request, reply, .. } = &history.deliveries[*number];
-                let Some(key) = &request.key else { continue };
+                // A device's keys are ignored.
+                let Some(key) = request.key.as_ref().filter(|_| !request.by_device) else { continue };
                 let same = asked.entry(key).or_insert(Asked { request, replies: Vec::new(), events: (told, told) });
                 same.events.1 = told;
                 let reply = reply.as_deref().filter(|it| it.is_definite() && matches!(moment.step, Step::Leave(_)));

@@ -229,6 +229,11 @@ impl<'a> Work<'a> {
     }
 }
 
+pub fn order_from_wallet(customer: &str, price: i64) -> Request {
+    let payment = json!({"transfer": {"from": format!("customer:{customer}:EUR"), "to": "shop", "amount": price}});
+    post("/v1/orders", json!({"lines": [{"sku": SKUS[0], "quantity": 1}], "payment": payment}))
+}
+
 /// It starts earlier than the clock is ever set back to, and runs to today.
 pub fn fetch_statement(bank: &str) -> Request {
     post(format!("/v1/admin/participants/{bank}/statements/fetch"), json!({"from": "2029-12-20"}))

@@ -64,10 +64,12 @@ async fn buy(stage: &Stage, customer: &str, first_id: usize, environment: &'stat
     Ending::of([Holder::of(customer, &[&life])], [life])
 }
 
-/// Fills a wallet that flows spend from. Also returns what that is worth in the end.
-pub async fn top_up(stage: &Stage, customer: &str, id: usize) -> (Ending, i64) {
+/// The customer fills a wallet and spends from it before any refund. Also returns what the top-up is worth in the end.
+pub async fn top_up(stage: &Stage, customer: &str, id: usize, spend: impl Future) -> (Ending, i64) {
     let life = Life::top_up(&stage.world.random, id);
-    join(stage.define(&TOP_UP), stage.live_with_receipts(customer, &life, &life.changes)).await;
+    join(stage.define(&TOP_UP), stage.live_with_receipts(customer, &life, &life.changes[..1])).await;
+    spend.await;
+    stage.live(&life, &life.changes[1..]).await;
     let worth = life.payments()[0].credits();
     (Ending::of([], [life]), worth)
 }

@@ -1,9 +1,11 @@
 //! The routes and long jobs that have no peer, each timed alone. Run it at two scales to see what grows.
 
+mod tour;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use harness::{Client, Postgres, Server, free_address};
+use harness::{ClickHouse, Client, Postgres, Server, free_address};
 use sandbox::{AppStore, purchase};
 use serde_json::{Value, json};
 
@@ -11,7 +13,7 @@ use crate::{
     Options,
     books::{Books, fresh_key},
     load::{CONNECTIONS, Request},
-    report::{Row, grouped},
+    report::{Row, grouped, note},
     responder::Responder,
 };
 
@@ -23,20 +25,17 @@ struct Survey {
 }
 
 impl Survey {
-    /// Returns the last reply.
-    fn time(&mut self, work: &str, repeats: usize, method: &str, path: &str, body: &str) -> anyhow::Result<Value> {
-        let mut reply = Value::Null;
+    fn time(&mut self, work: &str, repeats: usize, method: &str, path: &str, body: &str) -> anyhow::Result<()> {
         for _ in 0..repeats {
             let (caller, began) = (self.admin.key(&fresh_key()), Instant::now());
             let answer = caller.send(method, path, body)?;
-            reply = answer.json;
             ensure!([200, 201].contains(&answer.status), "{method} {path} gave {} {}", answer.status, answer.text);
             self.rows.push(Row::time(work, began.elapsed()));
         }
-        Ok(reply)
+        Ok(())
     }
 
-    fn post(&mut self, work: &str, path: &str, body: Value) -> anyhow::Result<Value> {
+    fn post(&mut self, work: &str, path: &str, body: Value) -> anyhow::Result<()> {
         self.time(work, REPEATS, "POST", path, &body.to_string())
     }
 
@@ -54,37 +53,39 @@ impl Survey {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<Vec<Row>> {
+    let Some(archive) = ClickHouse::start()? else {
+        note("skipped the survey: clickhouse-server is not installed");
+        return Ok(Vec::new());
+    };
     let (store, participant, scale) =
         (AppStore::start()?, Responder::start(Duration::ZERO)?, usize::from(options.scale.max(1)));
     let postgres = if options.postgres { Postgres::start()? } else { None };
-    let database = postgres
-        .iter()
-        .map(|it| anyhow::Ok(("database_url".into(), it.create_database()?)))
-        .collect::<Result<Vec<_>, _>>()?;
-    let server =
-        Server::start(free_address(), store.settings().into_iter().chain(store.api_key_settings()).chain(database))?;
+    let mut database = Vec::new();
+    if let Some(postgres) = &postgres {
+        database.push(("database_url".into(), postgres.create_database()?));
+    }
+    let settings = store.settings().into_iter().chain(store.api_key_settings()).chain(database);
+    let server = Server::start(free_address(), settings.chain([("archive_url".into(), archive.url())]))?;
     let mut survey = Survey { admin: server.admin().with("prefer", "wait=60"), rows: Vec::new() };
     let books = Books::on(vec![server], options.stored_transfers())?;
     books.await_audit()?;
     let (admin, load) = (survey.admin.clone(), books.load(CONNECTIONS));
     admin.put("/v1/admin/products/pro", &json!({"entitlements": ["pro"]}))?.with_status(200)?;
 
-    let receipt = |_| {
-        let signed = store.signer().sign(&purchase::subscription("pro"));
-        Request::new(
-            "POST",
-            "/v1/receipts",
-            None,
-            &json!({"customer_id": "big", "signed_transaction": signed}).to_string(),
-        )
+    let receipt = || {
+        let transaction = purchase::subscription("pro");
+        store.record("big", &transaction, None);
+        json!({"customer_id": "big", "signed_transaction": store.signer().sign(&transaction)}).to_string()
     };
-    books.load(1).send_all(&(0..100 * scale).map(receipt).collect::<Vec<_>>(), 200)?;
-    survey.time(
-        &format!("A customer with {} subscriptions", grouped(100.0 * scale as f64)),
-        REPEATS,
-        "GET",
-        "/v1/customers/big",
-        "",
+    let receipts: Vec<_> = (0..100 * scale).map(|_| Request::new("POST", "/v1/receipts", None, &receipt())).collect();
+    books.load(1).send_all(&receipts, 200)?;
+    let big = format!("a customer with {} subscriptions", grouped(100.0 * scale as f64));
+    survey.time(&format!("Reading {big}"), REPEATS, "GET", "/v1/customers/big", "")?;
+    survey.long(
+        format!("Reconciling {big}"),
+        "/v1/admin/reconciliations",
+        r#"{"kind":"apple"}"#,
+        "/v1/admin/reconciliations",
     )?;
     let people: String = (0..1_000 * scale).map(|index| format!("c{index},{index}\n")).collect();
     let import = format!("Importing {} balances", grouped(1e3 * scale as f64));
@@ -109,15 +110,10 @@ pub fn run(options: &Options) -> anyhow::Result<Vec<Row>> {
     let long_id = "é".repeat(100);
     let metadata = json!({"note": "x".repeat(8_000)});
     let transfer = json!({"from": "mint", "to": format!("customer:{long_id}:usd"), "amount": 1, "metadata": metadata});
-    let made = survey.post("A transfer with a long id and 8 KB of metadata", "/v1/transfers", transfer)?;
+    survey.post("A transfer with a long id and 8 KB of metadata", "/v1/transfers", transfer)?;
     let legs: Vec<_> =
         (0..100).map(|index| json!({"from": "mint", "to": format!("customer:{index}:usd"), "amount": 1})).collect();
     survey.post("A transfer of 100 legs", "/v1/transfers", json!({"legs": legs}))?;
-    survey.post(
-        "A hold",
-        "/v1/transfers",
-        json!({"from": "a1", "to": "a2", "amount": 1, "hold": {"expires_in_ms": 1}}),
-    )?;
     survey.post("A stock adjustment", "/v1/stock/mug/adjustments", json!({"quantity": 5}))?;
     survey.post("An order", "/v1/orders", json!({"lines": [{"sku": "mug", "quantity": 1}], "payment": step}))?;
     let [from, to] = ["x", "y"].map(|account| json!({"bank": "p", "account": account}));
@@ -127,7 +123,6 @@ pub fn run(options: &Options) -> anyhow::Result<Vec<Row>> {
         json!({"from": from, "to": to, "amount": 1, "asset": "EUR"}),
     )?;
     survey.post("A saga of 99 steps", "/v1/transactions", json!({"kind": "saga", "steps": vec![step; 99]}))?;
-    survey.post("Acquiring a lock", "/v1/locks/l/acquire", json!({"owner": "o", "ttl_ms": 60_000}))?;
     let line = |index: usize| format!("2027-01-01,x,ow{:032x},1.00,EUR,Payment\n", fastrand::u128(..) ^ index as u128);
     let file = format!(
         "date,account,voucher,amount,currency,description\n{}",
@@ -136,25 +131,11 @@ pub fn run(options: &Options) -> anyhow::Result<Vec<Row>> {
     let statement = format!("A statement of {} unknown vouchers", grouped(1e5 * scale as f64));
     survey.long(statement, "/v1/admin/participants/p/statements", &file, "/v1/admin/statements")?;
 
-    // Every list and page that needs no id, as the API's own description names them, and then some that need one.
-    let paths = admin.get("/openapi.json")?.json["paths"].take();
-    let plain = paths
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(path, item)| item["get"].is_object() && !path.contains(['{']) && !path.ends_with("search"));
-    let others = "accounts/a1 accounts/a1/entries balances?at=2030-01-01 transfers?reference=none admin/search?q=none admin/search?q=erased-none \
-        admin/customers/big/timeline admin/flows?status=rolled_back admin/flows?status=stuck&participant=p admin/flows?kind=two_phase \
-        admin/flows?older_than_ms=86400000 admin/purchases?unclaimed=true stock/mug locks/l";
-    for path in plain.map(|(path, _)| path.clone()).chain(others.split(' ').map(|path| format!("/v1/{path}"))) {
-        survey.time(&format!("GET {path}"), REPEATS, "GET", &path, "")?;
-    }
-    survey.time(
-        "GET /v1/transfers/{id}",
-        REPEATS,
-        "GET",
-        &format!("/v1/transfers/{}", made["id"].as_str().context("no id")?),
-        "",
-    )?;
+    let transaction = purchase::subscription("pro");
+    let notification = store.signer().notification("SUBSCRIBED", None, &transaction, None).to_string();
+    let known =
+        [("nowhere", format!("{}/nothing", store.url())), ("notification", notification), ("receipt", receipt())];
+    books.await_audit()?;
+    survey.rows.extend(tour::run(&books.nodes[0], known.into())?);
     Ok(survey.rows)
 }

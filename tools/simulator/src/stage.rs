@@ -143,6 +143,11 @@ impl Stage {
         self.try_ask(Request::new("POST", target, body)).await.body["code"].clone()
     }
 
+    /// The body of the reply, even if it is a refusal.
+    pub async fn post_with_key(&self, key: &str, target: &str, body: Value) -> Value {
+        network::insist(&self.world, &Rc::new(Request::new("POST", target, body).keyed(key))).await.body.clone()
+    }
+
     pub async fn put(&self, target: &str, body: Value) -> Value {
         self.ask(Request::new("PUT", target, body)).await
     }

@@ -146,9 +146,57 @@ fn a_commit_may_take_all_that_is_held_and_be_repeated_but_not_changed() {
 fn a_step_may_spend_what_an_earlier_one_brings_and_no_more() {
     ledger_scene(async |stage| {
         for (amount, status) in [(11, "rolled_back"), (10, "committed")] {
-            let steps = json!([{"transfer": pay("mint", "till", 10)}, {"transfer": pay("till", "safe", amount)}]);
+            // The first step's hold raises the version by one.
+            let version = stage.get("/v1/accounts/till").await["version"].as_i64().unwrap() + 1;
+            let spending = json!({"legs": [pay("till", "safe", amount)], "if_version": {"till": version}});
+            let steps = json!([{"transfer": pay("mint", "till", 10)}, {"transfer": spending}]);
             assert_eq!(stage.post("/v1/transactions", json!({"kind": "saga", "steps": steps})).await["status"], status);
         }
         assert_eq!([balance(stage, "till").await, balance(stage, "safe").await], [0, 10]);
+    });
+}
+
+#[test]
+fn a_hold_that_has_ended_says_how() {
+    ledger_scene(async |stage| {
+        let (released, lapsed) =
+            (make(stage, hold("mint", "till", 1)).await, make(stage, hold("mint", "till", 1)).await);
+        stage.post(&format!("{released}/rollback"), json!({})).await;
+        stage.skip(60_000);
+        assert_eq!(stage.refusal(&format!("{released}/commit"), json!({})).await, "already_rolled_back");
+        assert_eq!(stage.refusal(&format!("{lapsed}/commit"), json!({})).await, "hold_expired");
+    });
+}
+
+#[test]
+fn a_malformed_reversal_leaves_its_key_free_and_a_sound_one_keeps_its_notes() {
+    ledger_scene(async |stage| {
+        let reversal = make(stage, pay("mint", "till", 10)).await + "/reverse";
+        let malformed = stage.post_with_key("back", &reversal, json!({"amounts": [1, 1]})).await;
+        assert_eq!(malformed["code"], "malformed_request");
+        let made = stage.post_with_key("back", &reversal, json!({"reference": "r", "metadata": {"why": "late"}})).await;
+        assert_eq!([&made["reference"], &made["metadata"]["why"]], ["r", "late"]);
+    });
+}
+
+#[test]
+fn a_batch_cannot_hold_an_item_under_its_own_key() {
+    ledger_scene(async |stage| {
+        let batch = json!({"transfers": [{"idempotency_key": "both", "legs": [pay("mint", "till", 10)]}]});
+        assert_eq!(stage.post_with_key("both", "/v1/transfers/batch", batch).await["code"], "idempotency_key_reused");
+        assert_eq!(balance(stage, "till").await, 0);
+    });
+}
+
+#[test]
+fn only_its_flow_can_end_a_flows_hold() {
+    ledger_scene(async |stage| {
+        stage.put("/v1/admin/participants/away", json!({"url": "http://away.invalid", "paused": true})).await;
+        make(stage, pay("mint", "till", 10)).await;
+        let (from, to) = (json!({"account": "till"}), json!({"bank": "away", "account": "ann"}));
+        stage.post("/v1/bank-transfers", json!({"from": from, "to": to, "amount": 10, "asset": "coins"})).await;
+        let held = stage.events().into_iter().rfind(|event| event["type"] == "transfer.pending").unwrap();
+        let rollback = format!("{TRANSFERS}/{}/rollback", held["data"]["id"].as_str().unwrap());
+        assert_eq!(stage.refusal(&rollback, json!({})).await, "owned_by_flow");
     });
 }

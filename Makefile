@@ -11,7 +11,7 @@ COMPONENTS := $(addprefix -p ,$(notdir $(wildcard components/*)))
 # The runner has a profile of its own, and leaving it out here keeps wasmtime from being compiled twice.
 NATIVE := --locked --workspace $(addprefix --exclude ,runner $(notdir $(wildcard components/*)))
 
-.PHONY: demo up cluster test bench dist lint openapi build toolchain components tools runner spin
+.PHONY: demo up cluster test soak fuzz bench dist lint openapi build toolchain components tools runner spin
 .NOTPARALLEL:
 
 demo: build
@@ -34,6 +34,13 @@ ifeq ($(shell command -v chromium),)
 else
 	cd console && npm ci && npm test
 endif
+
+soak: build
+	$(CARGO) run --locked --profile soak -p simulator -- --soak $(or $(SEEDS),0..100000)
+	target/debug/soak $(ARGS)
+
+fuzz: toolchain
+	tools/fuzz/run $(ARGS)
 
 dist: components runner
 	@$(CARGO) build --locked --profile runner --bin onceward --bin onceward-sandbox

@@ -31,6 +31,7 @@ pub const MIGRATIONS: &[Migration] = &[
     audit::SCHEMA,
     archive::SCHEMA,
     purchases::ERASED_INDEX,
+    flows::KIND_INDEX,
 ];
 
 pub const AUDIT_MIGRATIONS: &[Migration] = audit::VAULT_MIGRATIONS;

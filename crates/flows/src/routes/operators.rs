@@ -128,7 +128,9 @@ impl FlowQuery {
             Some(State::Pending) => " AND state <> 'committed' AND state IN ('pending', 'stuck')".into(),
             Some(state) => format!(" AND state <> 'committed' AND state = '{}'", state.word()),
         };
-        filters.extend(self.kind.map(|kind| format!(" AND kind = '{}'", kind.word())));
+        // Few flows are not committed, so for those the expression keeps the database from the index of kinds.
+        let column = if matches!(self.status, None | Some(State::Committed)) { "kind" } else { "kind || ''" };
+        filters.extend(self.kind.map(|kind| format!(" AND {column} = '{}'", kind.word())));
         let mut parameters = params![before, paging.rows_to_read()?];
         parameters.extend(self.participant.as_deref().map(Cell::to_value));
         let clause = match (&self.participant, self.status) {

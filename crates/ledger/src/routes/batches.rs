@@ -84,7 +84,10 @@ fn item(json: &[u8]) -> Result<Item, Problem> {
     }
     let mut single_body: Map<String, Value> = parse_json(json)?;
     single_body.remove("idempotency_key");
-    Ok(Item { key: Some(Key::new(name.ok_or_else(Key::missing)?, "/v1/transfers", &single_body.into())?), transfer })
+    Ok(Item {
+        key: Some(Key::new(name.ok_or_else(Key::missing)?, "/v1/transfers", &Value::from(single_body))?),
+        transfer,
+    })
 }
 
 impl Command for MakeTransfers {

@@ -3,6 +3,7 @@
 mod redact;
 
 pub use redact::Redact;
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::{Command, Fault, Problem, Stop, Timestamp, Tx, limits::KEY_CHARS, store::to_json, web::Reply};
@@ -24,8 +25,8 @@ pub struct Key {
 }
 
 impl Key {
-    /// `body` has its keys sorted and its white space dropped by having been parsed.
-    pub fn new(name: String, path: &str, body: &serde_json::Value) -> Result<Self, Problem> {
+    /// A JSON `body` comes as a [`serde_json::Value`], which has its keys sorted and its white space dropped.
+    pub fn new(name: String, path: &str, body: &impl Serialize) -> Result<Self, Problem> {
         if !(1..=KEY_CHARS).contains(&name.chars().count()) || name.chars().any(char::is_control) {
             let rule = format!("An idempotency key has 1 to {KEY_CHARS} characters, none of them a control character.");
             return Err(Problem::malformed(rule));
@@ -122,13 +123,15 @@ mod tests {
     use super::*;
 
     fn fingerprint(path: &str, body: &str) -> i64 {
-        Key::new("k".into(), path, &serde_json::from_str(body).unwrap()).unwrap().fingerprint
+        Key::new("k".into(), path, &serde_json::from_str::<serde_json::Value>(body).unwrap()).unwrap().fingerprint
     }
 
     /// Stored keys outlive releases. The value is the start of `printf '["POST","/x",{"a":1,"b":2}]' | sha256sum`.
     #[test]
     fn the_fingerprint_never_changes_and_ignores_only_layout() {
         assert_eq!(fingerprint("/x", r#"{ "b": 2, "a": 1 }"#) as u64, 0x982c47894e403535);
+        let file = Key::new("k".into(), "/x", &format_args!("q=1{}", "é\n".as_bytes().escape_ascii())).unwrap();
+        assert_eq!(file.fingerprint, fingerprint("/x", r#""q=1\\xc3\\xa9\\n""#));
         assert_ne!(fingerprint("/x", r#"{"a":1,"b":3}"#), fingerprint("/x", r#"{"a":1,"b":2}"#));
         assert_ne!(fingerprint("/y", r#"{"a":1,"b":2}"#), fingerprint("/x", r#"{"a":1,"b":2}"#));
     }

@@ -101,10 +101,16 @@ impl Call {
             str::from_utf8(header.as_bytes()).map_err(|_| Problem::malformed("Idempotency-Key is not UTF-8."))?;
         // The escapes of a quoted header value are JSON's too.
         let name = serde_json::from_str(text).unwrap_or_else(|_| text.to_owned());
-        // A route that takes JSON has refused any other body by now, so that is a file, which a query may explain.
-        let file =
-            || [self.parts.uri.query().unwrap_or_default(), &self.body.escape_ascii().to_string()].concat().into();
-        Key::new(name, &self.segments.join("/"), &self.json().unwrap_or_else(|_| file())).map(Some)
+        let path = self.segments.join("/");
+        let key = match self.json::<serde_json::Value>() {
+            Ok(body) => Key::new(name, &path, &body),
+            // A route that takes JSON has refused any other body by now, so this is a file, which a query may explain.
+            Err(_) => {
+                let query = self.parts.uri.query().unwrap_or_default();
+                Key::new(name, &path, &format_args!("{query}{}", self.body.escape_ascii()))
+            }
+        };
+        key.map(Some)
     }
 
     /// Commits under the request's idempotency key, if it has one.

@@ -1,0 +1,1 @@
+CREATE INDEX flows_by_kind ON flows (kind, number);

@@ -102,7 +102,12 @@ impl Sql for Connection {
             return Err(instance.storage_fault(Fault::Busy));
         }
         if self.file == File::Audit && world.faults.audit_is_away(world) {
-            return Err(instance.storage_fault(Fault::Storage("simulated outage".into())));
+            // In a run whose statements never fail it is only locked, so that its followers pile up and then race.
+            if world.faults.rates.get().statement > 0 {
+                return Err(instance.storage_fault(Fault::Storage("simulated outage".into())));
+            } else if statement.starts_with("BEGIN IMMEDIATE") {
+                return Err(instance.storage_fault(Fault::Busy));
+            }
         }
         let lands = statement.starts_with("COMMIT") && self.session.has_changes();
         let Some(blow) = instance.enter(if lands { Port::Commit } else { Port::Statement }, statement) else {

@@ -200,3 +200,27 @@ fn only_its_flow_can_end_a_flows_hold() {
         assert_eq!(stage.refusal(&rollback, json!({})).await, "owned_by_flow");
     });
 }
+
+#[test]
+fn an_erased_customers_account_goes_with_its_money_to_the_stand_in() {
+    ledger_scene(async |stage| {
+        make(stage, pay("mint", "customer:gone:coins", 10)).await;
+        let stand_in = stage.post("/v1/admin/customers/gone/erase", Value::Null).await["id"].take();
+        assert_eq!(balance(stage, &format!("customer:{}:coins", stand_in.as_str().unwrap())).await, 10);
+        assert_eq!(balance(stage, "customer:gone:coins").await, 0);
+    });
+}
+
+#[test]
+fn what_a_flow_takes_from_stock_cannot_be_reversed_by_a_caller() {
+    ledger_scene(async |stage| {
+        stage.post("/v1/stock/mug/adjustments", json!({"quantity": 1})).await;
+        let order = json!({"lines": [{"sku": "mug", "quantity": 1}], "payment": {"transfer": pay("mint", "till", 5)}});
+        stage.post("/v1/orders", order).await;
+        let of_stock = |event: &Value| event["type"] == "transfer.committed" && event["data"]["asset"] == "units";
+        let taken = stage.events().into_iter().rfind(of_stock).unwrap()["data"].take();
+        assert!(taken["flow_id"].is_string(), "{taken}");
+        let reversal = format!("{TRANSFERS}/{}/reverse", taken["id"].as_str().unwrap());
+        assert_eq!(stage.refusal(&reversal, json!({})).await, "reserved_account");
+    });
+}

@@ -13,7 +13,7 @@ pub const DETAIL_CHARS: usize = 1_000;
 
 /// Requests that one instance works on at once. More are answered 503.
 pub const REQUESTS_AT_ONCE: usize = 512;
-/// What a node's other requests may hold of bodies over [`BODY_BYTES`] while it reads another.
+/// What a component's other requests may hold of bodies over [`BODY_BYTES`] while it reads another.
 pub const HELD_BODY_BYTES: usize = 160 << 20;
 /// A body must come at least this fast.
 pub const BODY_STRIDE_BYTES: usize = 16 << 10;

@@ -106,10 +106,13 @@ impl Body {
     }
 }
 
-/// The timer starts only if the bytes are not there yet.
-async fn in_time<T>(read: Pin<&mut impl Future<Output = Result<T, BodyError>>>) -> Result<T, BodyError> {
-    match select(read, pin!(wait_for(BODY_STRIDE_MS as u64 * 1_000_000))).await {
-        Either::Left((read, _)) => read,
-        Either::Right(_) => Err(BodyError::TooSlow),
+/// A timer starts only if the bytes are not there yet. There are several in turn, so that time in which the instance itself
+/// was blocked counts for no more than one.
+async fn in_time<T>(mut read: Pin<&mut impl Future<Output = Result<T, BodyError>>>) -> Result<T, BodyError> {
+    for _ in 0..BODY_STRIDE_MS / 1_000 {
+        if let Either::Left((read, _)) = select(read.as_mut(), pin!(wait_for(1_000_000_000))).await {
+            return read;
+        }
     }
+    Err(BodyError::TooSlow)
 }

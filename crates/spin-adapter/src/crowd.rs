@@ -23,6 +23,8 @@ const SHORTEST_SILENCE: Duration = Duration::from_millis(100);
 const LONGEST_SILENCE: Duration = Duration::from_millis(400);
 /// One instance takes requests while another commits.
 const FEWEST_SEATS: i64 = 2;
+/// WebAssembly never gives memory back, so an instance that a large request has grown past this ends when it is quiet.
+const KEPT_BYTES: usize = 128 << 20;
 const TERM_MS: i64 = 10_000;
 
 /// Only `onceward up` sets these. Without them no instance anchors, since nodes may share their counters, and one
@@ -46,6 +48,9 @@ struct Standing {
 /// This must be the first thing that a request waits for. `requests` counts those in progress here.
 pub async fn on_entry(node: &Rc<Node>, component: &str, requests: fn() -> usize) {
     let (standing, now) = (node.state::<Standing>(), node.host.now());
+    if requests() == 1 && memory_bytes() > KEPT_BYTES && !standing.is_leaving.get() {
+        return close(&standing).await;
+    }
     if !node.has_grouped() || standing.is_leaving.get() {
         return;
     }
@@ -79,6 +84,13 @@ async fn close(standing: &Standing) {
     standing.is_leaving.set(true);
     wit_bindgen::yield_async().await;
     wit_bindgen::backpressure_inc();
+}
+
+fn memory_bytes() -> usize {
+    cfg_select! {
+        target_arch = "wasm32" => { core::arch::wasm32::memory_size(0) << 16 }
+        _ => { 0 }
+    }
 }
 
 fn term(node: &Node, name: &str) -> String {

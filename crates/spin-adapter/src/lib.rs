@@ -34,7 +34,7 @@ thread_local! {
 
 pub async fn handle(
     request: Request,
-    component: &str,
+    component: &'static str,
     routes: &[&'static [Route]],
     migrations: &'static [Migration],
 ) -> Result<Response, ErrorCode> {
@@ -42,7 +42,7 @@ pub async fn handle(
     let _running = RUNNING.with(Rc::clone);
     crowd::on_entry(&node, component, || RUNNING.with(Rc::strong_count) - 1).await;
     let (parts, mut body) = http_io::receive(request)?;
-    let mut share = Share::new(&node, "held-bodies", HELD_BODY_BYTES);
+    let mut share = Share::new(&node, component, HELD_BODY_BYTES);
     let answer = once::web::serve(&node, routes, parts, async |limit| body.read(limit, &mut share).await);
     let response = tasks::starting_its_spawns(answer).await;
     drop(share);

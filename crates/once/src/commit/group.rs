@@ -19,9 +19,10 @@ use crate::{
 const TOKENS_A_GROUP: usize = 2;
 const GROUP_WEIGHT: usize = 5_000;
 const WORTH_A_SYNC: usize = 12;
-/// Under a flood, a group goes ahead once two have been turned away for each that it took, or after this long.
-const GATHER_ARRIVALS: u64 = 3 * REQUESTS_AT_ONCE as u64;
-const GATHER_MS: i64 = 1_000;
+/// A request takes a few yields to get its body and join.
+const QUIET_YIELDS: u32 = 8;
+/// Under a flood, a group goes ahead once two have been turned away for each that it took.
+const BACKLOG_A_GROUP: u64 = 3 * REQUESTS_AT_ONCE as u64;
 
 #[derive(Default)]
 struct Queues {
@@ -152,21 +153,29 @@ async fn lead(node: Rc<Node>, mode: Mode, leadership: Leadership) {
     claims.release(&node);
 }
 
-/// Waits while others keep coming and the group is small. Requests that the host has not yet handed over are out of sight,
-/// so where there may be a backlog it waits for a pause: the group takes them in, and those too many are turned away.
+/// Waits while the group is small and growing.
 async fn gather(node: &Node, queue: &Queue) {
-    let (began, first_arrival) = (node.host.now(), node.arrivals());
-    let seen = || (node.arrivals(), queue.waiting.borrow().len());
     loop {
-        let before = seen();
+        let before = queue.waiting.borrow().len();
         node.host.sleep(1).await;
-        let (arrivals, size) = seen();
-        let wants_more = size < WORTH_A_SYNC || queue.traffic.suspects_backlog();
-        let is_overdue =
-            arrivals - first_arrival >= GATHER_ARRIVALS || !(0..GATHER_MS).contains(&node.host.now().ms_since(began));
-        if (arrivals, size) == before || !wants_more || is_overdue {
-            return;
+        match queue.waiting.borrow().len() {
+            size if size >= WORTH_A_SYNC => break,
+            size if size == before => return,
+            _ => {}
         }
+    }
+    take_in_backlog(node, queue).await;
+}
+
+/// Requests that the host has queued are out of sight, and it hands one over at each yield. This ends as soon as there is
+/// none, which under a load that can be served is at once. Under a flood, those that are too many get turned away.
+async fn take_in_backlog(node: &Node, queue: &Queue) {
+    let seen = || queue.waiting.borrow().len() as u64 + node.turned_away();
+    let (first, mut quiet_yields) = (seen(), 0);
+    while quiet_yields < QUIET_YIELDS && seen() - first < BACKLOG_A_GROUP {
+        let before = seen();
+        node.host.sleep(0).await;
+        quiet_yields = if seen() == before { quiet_yields + 1 } else { 0 };
     }
 }
 

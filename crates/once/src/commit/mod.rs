@@ -52,6 +52,11 @@ struct Prefetched<P, W>(P, W);
 impl<P: Fn(&mut Tx) + 'static, W: Command> Command for Prefetched<P, W> {
     type Output = W::Output;
 
+    /// Readers share no work but their lookups, and none is answered before the last.
+    fn weight(&self) -> usize {
+        25
+    }
+
     fn prefetch(&self, tx: &mut Tx) {
         self.0(tx);
     }

@@ -4,10 +4,8 @@ use std::cell::Cell;
 
 const MANY_RIVALS: i64 = 4;
 const SMALL_GROUP: usize = 4;
-const LARGE_GROUP: usize = 100;
-/// After this many groups of one, an instance stops waiting for company.
+/// After this many groups of one, an instance waits for company only now and then, to learn whether the load has grown.
 const PATIENCE: u32 = 4;
-/// How often it waits longer than it has cause to, to learn whether the load has grown.
 const RETRY_EVERY: u32 = 16;
 
 #[derive(Default)]
@@ -22,16 +20,13 @@ struct LastGroup {
     rivals: i64,
     /// How many in a row had one member.
     lonely: u32,
-    /// How many there have been.
-    count: u32,
 }
 
 impl Traffic {
     pub fn note(&self, commits: i64, size: usize) {
         let rivals = self.0.get().map_or(0, |last| commits - last.commits - 1);
         let lonely = if size > 1 { 0 } else { self.0.get().map_or(0, |last| last.lonely).wrapping_add(1) };
-        let count = self.0.get().map_or(0, |last| last.count).wrapping_add(1);
-        self.0.set(Some(LastGroup { commits, size, rivals, lonely, count }));
+        self.0.set(Some(LastGroup { commits, size, rivals, lonely }));
     }
 
     pub fn has_begun(&self) -> bool {
@@ -41,10 +36,6 @@ impl Traffic {
     pub fn promises_company(&self) -> bool {
         let is_worth_a_try = |last: LastGroup| last.lonely < PATIENCE || last.lonely.is_multiple_of(RETRY_EVERY);
         self.is_surplus() || self.0.get().is_none_or(is_worth_a_try)
-    }
-
-    pub fn suspects_backlog(&self) -> bool {
-        self.0.get().is_some_and(|last| last.size >= LARGE_GROUP || last.count.is_multiple_of(RETRY_EVERY))
     }
 
     /// Too little company among too many rivals.

@@ -70,6 +70,8 @@ impl Dialect for Postgres {
         let changes =
             [(" INTEGER", " BIGINT"), (" TEXT", r#" TEXT COLLATE "C""#), (", WITHOUT ROWID", ""), (" STRICT", "")];
         let statement = changes.iter().fold(statement.to_owned(), |statement, (from, to)| statement.replace(from, to));
+        // An index over a large table that timed out would be begun again by every request.
+        sql.execute("SET LOCAL statement_timeout = 0", vec![])?;
         sql.execute(&statement, vec![]).map(drop)
     }
 

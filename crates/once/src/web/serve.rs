@@ -23,13 +23,13 @@ pub enum BodyError {
 struct Door {
     /// Each request that is being worked on holds a copy.
     place: Rc<()>,
-    arrivals: Cell<u64>,
+    turned_away: Cell<u64>,
 }
 
 impl Node {
-    /// How many requests have come to this instance.
-    pub(crate) fn arrivals(&self) -> u64 {
-        self.state::<Door>().arrivals.get()
+    /// How many requests this instance has had no room for.
+    pub(crate) fn turned_away(&self) -> u64 {
+        self.state::<Door>().turned_away.get()
     }
 }
 
@@ -56,7 +56,6 @@ pub async fn serve(
     parts: Parts,
     read_body: impl AsyncFnOnce(usize) -> Result<Vec<u8>, BodyError>,
 ) -> Response {
-    node.state::<Door>().arrivals.update(|count| count + 1);
     let trace = Trace::of_request(&parts.headers, &*node.host);
     let node = &node.traced(Some(trace.clone()));
     let (began, method) = (node.host.now(), parts.method.clone());
@@ -134,6 +133,7 @@ async fn handle(
     // Only now, so that callers who send slowly keep no one out.
     let place = node.state::<Door>().place.clone();
     if Rc::strong_count(&place) - 1 > REQUESTS_AT_ONCE {
+        node.state::<Door>().turned_away.update(|count| count + 1);
         return Err(Problem::overloaded().into());
     }
     (route.handler)(Call::new(node.clone(), route, caller, parts, body)?).await

@@ -1,4 +1,6 @@
-//! One request's part of something that a whole node has only so much of, since a burst is spread over many instances.
+//! One request's part of something that there is only so much of.
+//!
+//! It is counted among the tokens, since a burst is spread over many instances. So nodes that share tokens share the limit.
 
 use std::rc::Rc;
 
@@ -23,7 +25,11 @@ impl Share {
     /// Refuses if the others are over the limit, so that a request of any size can be served alone.
     pub fn grow_to(&mut self, amount: usize) -> Result<(), Problem> {
         let (counter, amount) = (counter_name(self.name, self.host.now(), COUNTER_LIFE_MS), amount as i64);
-        let before = self.counted.take().filter(|(name, _)| *name == counter).map_or(0, |(_, amount)| amount);
+        let before = self.counted.as_ref().filter(|(name, _)| *name == counter).map_or(0, |(_, amount)| *amount);
+        // Each count is a call to the store.
+        if amount - before < before / 8 {
+            return Ok(());
+        }
         let Some(total) = self.host.tokens().increment(&counter, amount - before) else { return Ok(()) };
         self.counted = Some((counter, amount));
         if total - amount > self.limit as i64 { Err(Problem::overloaded()) } else { Ok(()) }

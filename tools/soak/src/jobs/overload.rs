@@ -20,6 +20,7 @@ use crate::{Options, proof, stage::Stage};
 
 const BATCH_SIZE: usize = 200;
 const CALM_CONNECTIONS: usize = 4;
+const STEADY_CONNECTIONS: usize = 64;
 const CALM_SPAN: Duration = Duration::from_secs(1);
 /// Of each surge's accepted requests and of its refused ones, this many are sent again.
 const RETRIES: usize = 50;
@@ -36,6 +37,15 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
     // The best of three, since a cold start or a pause would make the surge too gentle.
     let capacity = calm()?.max(calm()?).max(calm()?);
     println!("  calm, it serves {capacity:.0} batches of {BATCH_SIZE} a second");
+    // Callers who do not wait for each other never pause, which must not be taken for a backlog.
+    let (sent, took) = traffic.offer(1, STEADY_CONNECTIONS, None, 2 * CALM_SPAN)?;
+    let steady = sent.len() as f64 / took.as_secs_f64() / 2.0;
+    let (sent, _) = traffic.offer(1, connections, Some(steady), span / 2)?;
+    println!(
+        "  a steady {steady:.0} single transfers a second, half of what it can serve: {}",
+        waits(&Vec::from_iter(&sent))
+    );
+    ensure!(sent.iter().all(|sent| sent.refusal.is_none()), "a steady load was refused");
     for (name, size, rate) in [("batches", BATCH_SIZE, Some(10.0 * capacity)), ("single transfers", 1, None)] {
         // However slow the machine, there is time for a request on every connection.
         let span = rate.map_or(span, |rate| span.max(Duration::from_secs_f64(connections as f64 / rate)));
@@ -52,7 +62,7 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
             waits(&refused),
         );
         ensure!(!accepted.is_empty(), "it served nothing");
-        ensure!(rate.is_none() || 2 * shed > refused.len(), "it did not shed the excess");
+        ensure!((rate.is_none() && options.quick) || 2 * shed > refused.len(), "it did not shed the excess");
         traffic.check_balance()?;
         let mut wire = Wire::open(stage.server.address)?;
         for first in [accepted, refused].iter().flat_map(|all| all.iter().step_by(all.len() / RETRIES + 1)) {

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::{Migration, Session, Tx, Value, migrate};
+use super::{Migration, Session, Tx, loads, migrate};
 use crate::{
     Fault,
     ports::{Sql, Storage},
@@ -97,14 +97,13 @@ fn write(tx: &mut Tx, session: &mut Session) -> Result<bool, Fault> {
     let mut writes = tx.writes();
     tx.head.commits += 1;
     let rows = 1 + writes.iter().map(|write| write.rows().len() as i64).sum::<i64>();
-    let bytes = |value: &Value| if let Value::Text(text) = value { text.len() as i64 } else { 0 };
-    let text_pages = writes.iter().flat_map(|write| &write.values).map(bytes).sum::<i64>() / PAGE_BYTES;
+    let text_pages = writes.iter().map(|write| loads::text_bytes(&write.values) as i64).sum::<i64>() / PAGE_BYTES;
     tx.head.log_pages += rows.min(ROWS_WITH_OWN_PAGES) + text_pages.max(rows / ROWS_A_SHARED_PAGE);
     let tidy_due = tx.head.log_pages >= CHECKPOINT_PAGES;
     if tidy_due {
         tx.head.log_pages = 0;
     }
     writes.push(tx.head.to_write());
-    tx.sql.dialect().write(&tx.sql, session, writes)?;
+    loads::divide(writes).into_iter().try_for_each(|load| tx.sql.dialect().write(&tx.sql, session, load))?;
     Ok(tidy_due)
 }

@@ -4,6 +4,7 @@ mod cell;
 mod database;
 mod dialect;
 mod head;
+mod loads;
 mod migrate;
 mod postgres;
 mod row;

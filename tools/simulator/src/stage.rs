@@ -220,6 +220,12 @@ impl Stage {
         self.world.api().tamper.replace(Some(Box::new(change)));
     }
 
+    /// From now on there is an audit database, and for this long another connection has its lock.
+    pub fn lock_audit(&self, ms: i64) {
+        self.world.has_audit.set(true);
+        self.world.faults.audit_away_until_ms.set(self.world.executor.elapsed_ms() + ms);
+    }
+
     pub async fn sleep(&self, ms: i64) {
         self.world.executor.sleep(ms).await;
     }

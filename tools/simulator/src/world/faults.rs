@@ -106,7 +106,7 @@ pub struct Faults {
     just_committed: Cell<bool>,
     locked_until_ms: Cell<i64>,
     tokens_away_until_ms: Cell<i64>,
-    audit_away_until_ms: Cell<i64>,
+    pub audit_away_until_ms: Cell<i64>,
     pub(super) highest_offset_ms: Cell<i64>,
 }
 

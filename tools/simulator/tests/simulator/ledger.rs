@@ -224,3 +224,23 @@ fn what_a_flow_takes_from_stock_cannot_be_reversed_by_a_caller() {
         assert_eq!(stage.refusal(&reversal, json!({})).await, "reserved_account");
     });
 }
+
+#[test]
+fn two_followers_that_wait_for_the_audit_database_copy_each_event_once() {
+    ledger_scene(async |stage| {
+        let copy = async || stage.post("/v1/admin/audit/snapshots", json!({})).await;
+        stage.lock_audit(0);
+        copy().await;
+        make(stage, pay("mint", "till", 1)).await;
+        stage.lock_audit(800);
+        let later = async {
+            stage.sleep(200).await;
+            make(stage, pay("mint", "till", 2)).await;
+            copy().await
+        };
+        futures::future::join(copy(), later).await;
+        let id = stage.post("/v1/admin/audit/verify", json!({})).await["id"].take();
+        let report = stage.ended(&format!("/v1/admin/audit/verifications/{}", id.as_str().unwrap())).await;
+        assert_eq!(report["ok"], true, "{report}");
+    });
+}

@@ -31,7 +31,8 @@ fn told(feed: &[Value], id: usize) -> Vec<&str> {
     about.map(|event| text(&event["type"]).trim_start_matches("purchase.")).collect()
 }
 
-/// Only access that has come back can expire again: through a late grace period, or a newer signature in Sandbox.
+/// Only access that has come back can expire again: through a late grace period, or a newer signature in Sandbox. A flow
+/// can be stuck on one call and later on another.
 fn nothing_is_doubled(lives: &[Life], feed: &[Value]) -> Verdict {
     let may_come_back = lives.iter().filter(|life| life.billing_ever_fails() || life.environment == "Sandbox");
     let may_come_back: Vec<_> = may_come_back.map(|life| json!(life.changes[0].payment.id.to_string())).collect();
@@ -39,6 +40,7 @@ fn nothing_is_doubled(lives: &[Life], feed: &[Value]) -> Verdict {
     let mut is_new = |event: &Value| {
         let data = &event["data"];
         seen.insert(json!([event["type"], data["id"], data["transaction_id"], data["entitlement"]]).to_string())
+            || text(&event["type"]).ends_with(".stuck")
             || (event["type"] == "purchase.expired" && may_come_back.contains(&data["original_transaction_id"]))
     };
     feed.iter().find(|event| !is_new(event)).map_or(Ok(()), |event| Err(format!("this event came twice: {event}")))

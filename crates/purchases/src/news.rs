@@ -75,12 +75,14 @@ pub fn announce(
         if has_ended && !period.announced.contains(&Notice::Expired) {
             period.announced_end_ms = Some(access_end_ms);
         }
+        // A clock that steps back into a grace period must not leave that as the last word.
+        let is_in_grace = is_latest && state == State::GracePeriod && !period.announced.contains(&Notice::Expired);
         let notices = [
             (Notice::OfferRedeemed, is_redeemed_offer(transaction, before)),
             (Notice::ProductChanged, before.is_some_and(|before| before.product_id != transaction.product_id)),
             (Notice::RefundRequested, period.refund_requested),
             (Notice::BillingIssue, is_latest && matches!(state, State::GracePeriod | State::BillingRetry)),
-            (Notice::GraceStarted, is_latest && state == State::GracePeriod),
+            (Notice::GraceStarted, is_in_grace),
             (Notice::Expired, has_ended),
         ];
         let new = notices.into_iter().filter(|(notice, holds)| *holds && period.announced.insert(*notice));

@@ -172,6 +172,10 @@ impl Stage {
         self.ask(self.notification(kind, transaction, None)).await;
     }
 
+    pub async fn notify_with_renewal(&self, kind: &str, transaction: &Value, renewal: &Value) {
+        self.ask(self.notification(kind, transaction, Some(renewal))).await;
+    }
+
     /// Puts it in Apple's history, and returns what Apple would post.
     pub(crate) fn notification(&self, kind: &str, transaction: &Value, renewal: Option<&Value>) -> Request {
         let body = self.apple().log_notification(kind, None, transaction, renewal, server_api::now_ms(&self.world));

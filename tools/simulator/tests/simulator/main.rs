@@ -1,5 +1,6 @@
 //! Drawn seeds, and written scenes of what a seed would seldom reach.
 
+mod clock;
 mod ledger;
 mod outbox;
 mod ownership;

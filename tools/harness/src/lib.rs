@@ -22,7 +22,7 @@ pub use daemon::Daemon;
 pub use postgres::Postgres;
 pub use redis::Redis;
 pub use server::{ADMIN_KEY, API_KEY, MEMORY_CAP_MIB, Server, free_address};
-pub use wire::{Framing, Wire};
+pub use wire::{Framing, Wire, connect};
 
 /// Far longer than anything should take. It only keeps a broken run from hanging.
 const PATIENCE: Duration = Duration::from_secs(120);

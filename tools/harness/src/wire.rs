@@ -5,6 +5,7 @@ use std::{
     io::{self, BufRead, BufReader, Read, Write},
     net::{Shutdown, SocketAddr, TcpStream},
     thread,
+    time::Duration,
 };
 
 use anyhow::{Context, ensure};
@@ -18,15 +19,20 @@ pub enum Framing {
     Chunked,
 }
 
+/// A connection that sends each write at once, and waits no longer than `patience` for anything.
+pub fn connect(address: SocketAddr, patience: Duration) -> io::Result<TcpStream> {
+    let stream = TcpStream::connect_timeout(&address, patience)?;
+    stream.set_nodelay(true)?;
+    stream.set_read_timeout(Some(patience))?;
+    stream.set_write_timeout(Some(patience))?;
+    Ok(stream)
+}
+
 pub struct Wire(BufReader<TcpStream>);
 
 impl Wire {
     pub fn open(address: SocketAddr) -> anyhow::Result<Self> {
-        let stream = TcpStream::connect_timeout(&address, PATIENCE)?;
-        stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
-        Ok(Self(BufReader::new(stream)))
+        Ok(Self(BufReader::new(connect(address, PATIENCE)?)))
     }
 
     pub fn post(&mut self, path: &str, key: &str, body: &str) -> anyhow::Result<Answer> {

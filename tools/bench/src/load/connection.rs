@@ -29,11 +29,7 @@ pub struct Connection(BufReader<TcpStream>);
 
 impl Connection {
     pub fn open(address: SocketAddr) -> anyhow::Result<Self> {
-        let stream = TcpStream::connect_timeout(&address, TIMEOUT)?;
-        stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(TIMEOUT))?;
-        stream.set_write_timeout(Some(TIMEOUT))?;
-        Ok(Self(BufReader::with_capacity(64 << 10, stream)))
+        Ok(Self(BufReader::with_capacity(64 << 10, harness::connect(address, TIMEOUT)?)))
     }
 
     /// The reply's body, provided that it has this status and is no replay.

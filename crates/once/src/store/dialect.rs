@@ -47,6 +47,8 @@ impl Write {
 pub struct Session {
     pub(super) commits: usize,
     pub(super) statements: Vec<String>,
+    /// Runs all of those statements at once.
+    pub(super) insert: String,
 }
 
 pub trait Dialect {

@@ -74,8 +74,8 @@ impl Dialect for Sqlite {
             }
         }
         session.commits += 1;
-        if session.commits > COMMITS_BEFORE_TRIGGER {
-            return write_by_trigger(sql, &mut session.statements, steps);
+        if session.commits > COMMITS_BEFORE_TRIGGER && !steps.is_empty() {
+            return write_by_trigger(sql, session, steps);
         }
         steps.into_iter().try_for_each(|(statement, rows)| sql.execute(&statement, vec![rows]).map(drop))
     }
@@ -121,7 +121,8 @@ fn statement_over_json(write: &Write) -> String {
 /// Each call to Spin's SQLite changes threads twice with the write lock held. So a temporary trigger runs every statement
 /// that the connection has needed so far, in one call. One that is given no rows does nothing, and their order does not
 /// matter, since no two touch the same row.
-fn write_by_trigger(sql: &dyn Sql, known: &mut Vec<String>, steps: Vec<(String, Value)>) -> Result<(), Fault> {
+fn write_by_trigger(sql: &dyn Sql, session: &mut Session, steps: Vec<(String, Value)>) -> Result<(), Fault> {
+    let known = &mut session.statements;
     let (known_before, mut values) = (known.len(), vec![Value::Null; known.len()]);
     for (statement, rows) in steps {
         match known.iter().position(|known| *known == statement) {
@@ -132,14 +133,15 @@ fn write_by_trigger(sql: &dyn Sql, known: &mut Vec<String>, steps: Vec<(String, 
             }
         }
     }
-    let view = format!("writes_{:x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(&*known));
     if known.len() > known_before {
+        let view = format!("writes_{:x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(&*known));
         let columns: Vec<_> = (0..known.len()).map(|place| format!("NULL AS rows{place}")).collect();
         let step = |(place, statement): (usize, &String)| statement.replace("?1", &format!("NEW.rows{place}")) + ";";
         let body: String = known.iter().enumerate().map(step).collect();
         sql.execute(&format!("CREATE TEMP VIEW IF NOT EXISTS {view} AS SELECT {}", columns.join(", ")), vec![])?;
         let trigger = format!("CREATE TEMP TRIGGER IF NOT EXISTS {view} INSTEAD OF INSERT ON {view} BEGIN {body} END");
         sql.execute(&trigger, vec![])?;
+        session.insert = format!("INSERT INTO {view} VALUES ({})", vec!["?"; values.len()].join(","));
     }
-    sql.execute(&format!("INSERT INTO {view} VALUES ({})", vec!["?"; values.len()].join(",")), values).map(drop)
+    sql.execute(&session.insert, values).map(drop)
 }

@@ -81,7 +81,8 @@ impl TryFrom<String> for AccountId {
     fn try_from(text: String) -> Result<Self, String> {
         let id = Self(text);
         // Our own names are made of ids, and so may be longer than one.
-        if id.customer_and_asset().is_some() || (id.is_system() && id.0.split(':').all(is_id) && id.0.len() <= 1_024) {
+        let is_made_of_ids = || id.0.len() <= 1_024 && id.0.split(':').all(|part| part.is_empty() || is_id(part));
+        if id.customer_and_asset().is_some() || (id.is_system() && is_made_of_ids()) {
             return Ok(id);
         }
         Ok(Self(Id::try_from(id.0)?.into()))

@@ -31,7 +31,8 @@ pub const ROUTES: &[Route] = &[
             doc.query::<Upload>();
         },
     )
-    .body_limit(FILE_BYTES),
+    .body_limit(FILE_BYTES)
+    .with_query(),
     Route::post(
         "/v1/admin/participants/{name}/statements/fetch",
         Access::Admin,

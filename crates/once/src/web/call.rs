@@ -22,6 +22,10 @@ pub struct Call {
     body: Vec<u8>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Empty {}
+
 impl Call {
     pub(super) fn new(
         node: Rc<Node>,
@@ -37,7 +41,12 @@ impl Call {
         let decoded = parts.uri.path().split('/').map(|it| percent_decode_str(it).decode_utf8().map(String::from));
         let segments = decoded.collect::<Result<_, _>>();
         let segments = segments.map_err(|_| Problem::malformed("The path is not percent-encoded UTF-8."))?;
-        Ok(Self { node, route, caller, parts, segments, body })
+        let call = Self { node, route, caller, parts, segments, body };
+        // A write must not go ahead without a condition that its caller thinks it has, such as `?dry_run=true`.
+        if route.method != http::Method::GET && route.access >= Access::Device && !route.takes_query {
+            call.query::<Empty>()?;
+        }
+        Ok(call)
     }
 
     /// The text that stands where the route's path has `{name}`.
@@ -81,9 +90,6 @@ impl Call {
     }
 
     pub fn no_body(&self) -> Result<(), Problem> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Empty {}
         self.json::<Empty>().map(drop)
     }
 

@@ -15,6 +15,7 @@ pub struct Route {
     pub path: &'static str,
     pub access: Access,
     pub(super) body_bytes: usize,
+    pub(super) takes_query: bool,
     pub(super) handler: Handler,
     pub(super) describe: Describe,
 }
@@ -23,7 +24,7 @@ impl Route {
     const fn new(method: Method, path: &'static str, access: Access, handler: Handler, describe: Describe) -> Self {
         // The components serve a document that was made beforehand, so they need not carry the code that makes it.
         let describe: Describe = if cfg!(target_family = "wasm") { |_| {} } else { describe };
-        Self { method, path, access, body_bytes: BODY_BYTES, handler, describe }
+        Self { method, path, access, body_bytes: BODY_BYTES, takes_query: false, handler, describe }
     }
 
     pub const fn get(path: &'static str, access: Access, handler: Handler, describe: Describe) -> Self {
@@ -44,6 +45,12 @@ impl Route {
 
     pub const fn body_limit(mut self, bytes: usize) -> Self {
         self.body_bytes = bytes;
+        self
+    }
+
+    /// For a route that writes. A read needs no leave.
+    pub const fn with_query(mut self) -> Self {
+        self.takes_query = true;
         self
     }
 

@@ -31,10 +31,6 @@ impl Problem {
         Self::new(400, "malformed_request", detail)
     }
 
-    pub(crate) fn overloaded() -> Self {
-        Self::new(503, "overloaded", "This node has more work than it can take, and did none of this. Send it again.")
-    }
-
     pub fn not_found(detail: impl Into<String>) -> Self {
         Self::new(404, "not_found", detail)
     }
@@ -45,6 +41,9 @@ pub enum Fault {
     /// Another connection holds the lock. Nothing was written.
     #[error("the database is locked")]
     Busy,
+    /// The node has no room for more work. Nothing was written.
+    #[error("the node is overloaded")]
+    Overloaded,
     /// Storage failed. If that was during a commit, only a retry can tell whether it landed.
     #[error("{0}")]
     Storage(String),
@@ -60,6 +59,9 @@ impl From<Fault> for Problem {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Busy => Self::new(503, "storage_busy", "The database is locked. Send the same request again."),
+            Fault::Overloaded => {
+                Self::new(503, "overloaded", "This node has more work than it can take. Send the same request again.")
+            }
             Fault::Storage(cause) | Fault::Rejected(cause) => {
                 Self::new(503, "storage_unavailable", format!("Storage failed: {cause}. Send the same request again."))
             }

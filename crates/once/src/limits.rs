@@ -13,6 +13,8 @@ pub const DETAIL_CHARS: usize = 1_000;
 
 /// Requests that one instance works on at once. More are answered 503.
 pub const REQUESTS_AT_ONCE: usize = 512;
+/// Instances that wait for the database at once. Another that has yet to use it answers 503.
+pub const WAITING_INSTANCES: i64 = 256;
 /// What a component's other requests may hold of bodies over [`BODY_BYTES`] while it reads another.
 pub const HELD_BODY_BYTES: usize = 160 << 20;
 /// A body must come at least this fast.

@@ -6,7 +6,7 @@ use futures::future::{Either, select};
 use http::HeaderMap;
 use once::{
     limits::{BODY_BYTES, BODY_STRIDE_BYTES, BODY_STRIDE_MS},
-    web::{BodyError, Share},
+    web::{BodyError, Share, declared_bytes},
 };
 use wasip3::{
     clocks::monotonic_clock::wait_for,
@@ -28,15 +28,14 @@ pub struct Body {
 
 impl Body {
     pub fn new((stream, trailers): (StreamReader<u8>, Trailers), headers: &HeaderMap) -> Self {
-        let declared_bytes = headers.get("content-length").and_then(|length| length.to_str().ok()?.parse().ok());
-        Self { stream: Some(stream), declared_bytes, trailers: Some(trailers) }
+        Self { stream: Some(stream), declared_bytes: declared_bytes(headers), trailers: Some(trailers) }
     }
 
     pub fn empty() -> Self {
         Self { stream: None, declared_bytes: Some(0), trailers: None }
     }
 
-    pub async fn read(&mut self, limit: usize, share: &mut Share) -> Result<Vec<u8>, BodyError> {
+    pub async fn read(&mut self, limit: usize, share: &mut Share<'_>) -> Result<Vec<u8>, BodyError> {
         let mut bytes = self.buffer();
         while self.stream.is_some() {
             bytes = self.stride(bytes, limit).await?;
@@ -44,7 +43,8 @@ impl Body {
                 return Err(BodyError::TooLarge);
             }
             if bytes.len() > BODY_BYTES {
-                share.grow_to(bytes.len()).map_err(BodyError::Refused)?;
+                // All of it at once. If shares grew with the bytes, each body would take memory and then lose its place.
+                share.hold(self.declared_bytes.unwrap_or(limit)).map_err(BodyError::Refused)?;
             }
         }
         Ok(bytes)

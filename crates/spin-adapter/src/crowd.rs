@@ -11,7 +11,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use once::{Configured, Node, Problem, Settings, Timestamp, commit::counter_name};
+use once::{
+    Configured, Node, Problem, Settings, Timestamp,
+    commit::{counter_name, poll_pause_ms},
+};
 
 use crate::tasks;
 
@@ -23,6 +26,8 @@ const SHORTEST_SILENCE: Duration = Duration::from_millis(100);
 const LONGEST_SILENCE: Duration = Duration::from_millis(400);
 /// One instance takes requests while another commits.
 const FEWEST_SEATS: i64 = 2;
+/// Instances that start in one second beyond this many for each seat retire as soon as they have nothing to do.
+const BIRTHS_A_SEAT: i64 = 4;
 /// WebAssembly never gives memory back, so an instance that a large request has grown past this ends when it is quiet.
 const KEPT_BYTES: usize = 128 << 20;
 const TERM_MS: i64 = 10_000;
@@ -39,9 +44,10 @@ impl Configured for Machine {
 
 #[derive(Default)]
 struct Standing {
+    has_begun: Cell<bool>,
     pulsed_at: Cell<Option<Timestamp>>,
     /// The second in which it last counted itself among the busy instances, and how many had by then.
-    seat: Cell<(i64, i64)>,
+    seat: Cell<Option<(i64, i64)>>,
     is_leaving: Cell<bool>,
 }
 
@@ -51,7 +57,8 @@ pub async fn on_entry(node: &Rc<Node>, component: &str, requests: fn() -> usize)
     if requests() == 1 && memory_bytes() > KEPT_BYTES && !standing.is_leaving.get() {
         return close(&standing).await;
     }
-    if !node.has_grouped() || standing.is_leaving.get() {
+    let is_first = !standing.has_begun.replace(true);
+    if !(is_first || node.has_grouped()) || standing.is_leaving.get() {
         return;
     }
     let machine = node.configured::<Machine>().ok();
@@ -61,11 +68,19 @@ pub async fn on_entry(node: &Rc<Node>, component: &str, requests: fn() -> usize)
         }
         return;
     };
-    let name = || format!("{node_name}:{component}");
-    if standing.seat.get().0 != now.ms() / 1_000 {
-        standing.seat.set((now.ms() / 1_000, node.count_in_window(&format!("seats:{}", name()), 1, 1_000)));
+    let (name, seats) = (|| format!("{node_name}:{component}"), FEWEST_SEATS.max(*cores));
+    let rank_among = |these: &str| node.count_in_window(&format!("{these}:{}", name()), 1, 1_000);
+    if is_first {
+        if rank_among("births") > BIRTHS_A_SEAT * seats {
+            pulse(node, &name(), 1);
+            tasks::spawn(retire_when_idle(node.clone(), name(), requests));
+        }
+        return;
     }
-    let is_unseated = standing.seat.get().1 > FEWEST_SEATS.max(*cores);
+    let second = now.ms() / 1_000;
+    let seat = standing.seat.get().filter(|seat| seat.0 == second).unwrap_or_else(|| (second, rank_among("seats")));
+    standing.seat.set(Some(seat));
+    let is_unseated = seat.1 > seats;
     let has_just_pulsed = standing.pulsed_at.get().is_some_and(|at| (0..PULSE_MS).contains(&now.ms_since(at)));
     if (is_unseated || requests() > 1) && !has_just_pulsed {
         standing.pulsed_at.set(Some(now));
@@ -84,6 +99,35 @@ async fn close(standing: &Standing) {
     standing.is_leaving.set(true);
     wit_bindgen::yield_async().await;
     wit_bindgen::backpressure_inc();
+}
+
+/// If it closed while it had work, Spin would start yet others for the requests that it could have taken.
+async fn retire_when_idle(node: Rc<Node>, name: String, requests: fn() -> usize) {
+    let standing = node.state::<Standing>();
+    let is_undecided = || standing.seat.get().is_none() && !standing.is_leaving.get();
+    if wait_for(&node, || !is_undecided() || is_alone(requests)).await && is_undecided() {
+        close(&standing).await;
+        offer_to_anchor(node, name, requests).await;
+    }
+}
+
+/// Whether the caller's task is all that the instance has.
+fn is_alone(requests: fn() -> usize) -> bool {
+    requests() == 0 && tasks::count() == 1
+}
+
+/// Takes at least a pulse's time, and gives up after a term.
+async fn wait_for(node: &Node, condition: impl Fn() -> bool) -> bool {
+    let mut waited_ms = 0;
+    while waited_ms < TERM_MS {
+        let pause_ms = poll_pause_ms(waited_ms).max(PULSE_MS);
+        node.host.sleep(pause_ms).await;
+        waited_ms += pause_ms;
+        if condition() {
+            return true;
+        }
+    }
+    false
 }
 
 fn memory_bytes() -> usize {
@@ -107,13 +151,9 @@ fn pulse(node: &Node, name: &str, by: i64) -> Option<i64> {
 
 /// The first retired instance to finish its work becomes the anchor, and the others end.
 async fn offer_to_anchor(node: Rc<Node>, name: String, requests: fn() -> usize) {
-    let is_alone = || requests() == 0 && tasks::count() == 1;
-    let (began, beats) = (node.host.now(), pulse(&node, &name, 0));
-    while !is_alone() {
-        if !(0..TERM_MS).contains(&node.host.now().ms_since(began)) {
-            return;
-        }
-        node.host.sleep(PULSE_MS).await;
+    let beats = pulse(&node, &name, 0);
+    if !wait_for(&node, || is_alone(requests)).await {
+        return;
     }
     // Spin may tell the anchor of one request, which then waits for the next. A lone caller would send none.
     let mut held = term(&node, &name);
@@ -124,7 +164,7 @@ async fn offer_to_anchor(node: Rc<Node>, name: String, requests: fn() -> usize) 
     // Spin now marks the instance as free, and may hand it a request that was queued.
     wit_bindgen::yield_async().await;
     wit_bindgen::yield_async().await;
-    if is_alone() {
+    if is_alone(requests) {
         stand(&node, &name, &mut held);
         wit_bindgen::backpressure_inc();
     } else {

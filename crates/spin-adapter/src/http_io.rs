@@ -7,6 +7,7 @@ use http::request::Parts;
 use once::{
     limits::OUTSIDE_REPLY_BYTES,
     ports::{self, CutOff, ReplyLimit, Unknown},
+    web::declared_bytes,
 };
 use wasip3::{
     http::{
@@ -25,8 +26,7 @@ pub fn receive(request: Request) -> Result<(Parts, Body), ErrorCode> {
     let (mut parts, ()) = head.body(()).map_err(internal)?.into_parts();
     parts.headers = request.get_headers().try_into()?;
     // Taking up a body that is not there costs calls to the host, and if it is not read, parts the reply from its head.
-    let is_empty =
-        parts.headers.get("content-length").map_or(parts.method == http::Method::GET, |length| length == "0");
+    let is_empty = declared_bytes(&parts.headers).map_or(parts.method == http::Method::GET, |length| length == 0);
     if is_empty && !parts.headers.contains_key("transfer-encoding") {
         return Ok((parts, Body::empty()));
     }

@@ -92,10 +92,13 @@ impl Up {
 fn spin(manifest: &Path, state_dir: &Path, variables: &[(&str, String)]) -> anyhow::Result<Command> {
     let mut spin = Command::new("spin");
     spin.arg("up");
-    if env::var_os("SPIN_OTEL_TRACING_LEVEL").is_none() {
+    let defaults = [
         // Its span for an outside call would replace our `traceparent` with that of a new trace.
-        spin.env("SPIN_OTEL_TRACING_LEVEL", "info,spin_factor_outbound_http=off");
-    }
+        ("SPIN_OTEL_TRACING_LEVEL", "info,spin_factor_outbound_http=off"),
+        // A burst can start more instances than its pool's 1,000, and it would then answer 500 to all that it has queued.
+        ("SPIN_WASMTIME_POOLING", "0"),
+    ];
+    spin.envs(defaults.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
     if ["WASMTIME_CACHE_FILE", "DISABLE_WASMTIME_CACHE"].iter().all(|name| env::var_os(name).is_none()) {
         // From its 256th start, Spin would recompress its compiled code while it serves, with a core and 200 MB.
         let config = toml::toml! { [cache] optimized-compression-level = 3 };

@@ -12,11 +12,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use wasmtime::component::Component;
-use wasmtime::{Config, Engine, InstanceAllocationStrategy, PoolingAllocationConfig};
-
-/// Spin's limit on live instances, over all components.
-const MAX_INSTANCES: u32 = 1_000;
-const MIB: usize = 1 << 20;
+use wasmtime::{Config, Engine};
 
 pub fn engine() -> Result<Engine> {
     let mut config = Config::new();
@@ -25,20 +21,7 @@ pub fn engine() -> Result<Engine> {
         // Lets `perf` name the functions of a component.
         config.profiler(wasmtime::ProfilingStrategy::PerfMap);
     }
-
-    let mut slots = PoolingAllocationConfig::new();
-    slots
-        .total_component_instances(MAX_INSTANCES)
-        .total_memories(MAX_INSTANCES)
-        .total_stacks(MAX_INSTANCES)
-        .total_tables(2 * MAX_INSTANCES)
-        .total_core_instances(4 * MAX_INSTANCES)
-        .table_elements(100_000)
-        .linear_memory_keep_resident(2 * MIB)
-        .table_keep_resident(MIB / 2);
-    // The slots reserve terabytes of address space, which some systems refuse.
-    let pooled = Engine::new(config.clone().allocation_strategy(InstanceAllocationStrategy::Pooling(slots)));
-    Ok(pooled.or_else(|_| Engine::new(&config))?)
+    Ok(Engine::new(&config)?)
 }
 
 pub fn load(engine: &Engine, source: &Path) -> Result<Component> {

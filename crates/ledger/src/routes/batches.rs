@@ -72,7 +72,7 @@ async fn create(call: Call) -> Result<Reply, Stop> {
         return Err(Problem::new(413, "batch_too_large", cause).into());
     }
     let mut share = Share::new(&call.node, "batched-transfers", TRANSFERS_AHEAD);
-    share.grow_to(transfers.len())?;
+    share.hold(transfers.len())?;
     call.commit(MakeTransfers(transfers.into_iter().map(|json| item(json.get().as_bytes())).collect())).await
 }
 

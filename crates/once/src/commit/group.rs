@@ -8,7 +8,7 @@ use std::{
 
 use futures::channel::oneshot;
 
-use super::{Command, tokens::Claims, traffic::Traffic};
+use super::{Command, line::Line, tokens::Claims, traffic::Traffic};
 use crate::{
     Fault, Node, Stop, Timestamp, Trace, Tx,
     limits::{LOCK_WAIT_MS, REQUESTS_AT_ONCE},
@@ -132,12 +132,18 @@ async fn lead(node: Rc<Node>, mode: Mode, leadership: Leadership) {
     if leadership.0.traffic.promises_company() {
         gather(&node, &leadership.0).await;
     }
-    let mut claims = Claims::default();
+    let (mut line, mut claims) = (Line::new(&node), Claims::default());
+    if !node.has_grouped()
+        && let Err(fault) = line.admit_newcomer(&node).await
+    {
+        return leadership.0.waiting.take().into_iter().for_each(|member| member.work.answer(Err(fault.clone())));
+    }
     loop {
         let mut group = leadership.0.waiting.take();
         claim_tokens(&node, &mut group, &mut claims);
         let later = group.split_off(fitting(&group));
         let mut waiting = run(&node, mode, group);
+        let was_locked = !waiting.is_empty();
         waiting.extend(later);
         let now = node.host.now();
         waiting.extract_if(.., |member| member.deadline <= now).for_each(|late| late.work.answer(Err(Fault::Busy)));
@@ -145,7 +151,7 @@ async fn lead(node: Rc<Node>, mode: Mode, leadership: Leadership) {
             break;
         }
         leadership.0.waiting.replace(waiting);
-        node.host.sleep(1).await;
+        if was_locked { line.wait_to_try_again(&node).await } else { node.host.sleep(1).await }
     }
     drop(leadership);
     // The replies go out first.

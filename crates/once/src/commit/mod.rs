@@ -2,6 +2,7 @@
 
 mod aftermath;
 mod group;
+mod line;
 pub(crate) mod tokens;
 mod traffic;
 mod wait;
@@ -10,8 +11,7 @@ use std::rc::Rc;
 
 pub(crate) use aftermath::Aftermath;
 pub use tokens::{counter_name, sweep as sweep_tokens};
-pub use wait::Wait;
-pub(crate) use wait::poll_pause_ms;
+pub use wait::{Wait, poll_pause_ms};
 
 use crate::{
     Fault, Node, Stop, Tx,

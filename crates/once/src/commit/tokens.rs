@@ -3,7 +3,9 @@
 //! The store has no expiry, so a counter's name ends with the time at which it stops mattering. One that a killed
 //! process leaves behind is out of use by then, and [`sweep`] removes it.
 
-use crate::{Node, Timestamp};
+use std::rc::Rc;
+
+use crate::{Node, Timestamp, ports::Host};
 
 const TOKEN_LIFE_MS: i64 = 10_000;
 
@@ -30,6 +32,46 @@ impl Node {
     /// Adds to this window's count, and returns it. A count that is out of reach is 0.
     pub fn count_in_window(&self, name: &str, more: i64, window_ms: i64) -> i64 {
         self.host.tokens().increment(&counter_name(name, self.host.now(), window_ms), more).unwrap_or(0)
+    }
+}
+
+/// One party's part of a count, taken back when this is dropped. What a trap leaves is forgotten within `life_ms`.
+pub struct Tally {
+    host: Rc<dyn Host>,
+    name: &'static str,
+    life_ms: i64,
+    counted: Option<(String, i64)>,
+}
+
+impl Tally {
+    pub fn new(node: &Node, name: &'static str, life_ms: i64) -> Self {
+        Self { host: node.host.clone(), name, life_ms, counted: None }
+    }
+
+    pub fn is_counted(&self) -> bool {
+        self.counted.is_some()
+    }
+
+    /// Makes `part` this party's, and returns the sum of the others'. A count that is out of reach is 0.
+    pub fn others_beside(&mut self, part: i64) -> i64 {
+        // Two counters overlap, or the limit would be had twice over whenever a new one began.
+        let (now, span_ms) = (self.host.now(), self.life_ms / 2);
+        let [mut own, mut other] = [now.plus_ms(span_ms), now].map(|time| counter_name(self.name, time, span_ms));
+        if self.counted.as_ref().is_some_and(|(name, _)| *name == other) {
+            std::mem::swap(&mut own, &mut other);
+        }
+        let before = self.counted.as_ref().filter(|(name, _)| *name == own).map_or(0, |(_, part)| *part);
+        let Some(total) = self.host.tokens().increment(&own, part - before) else { return 0 };
+        self.counted = Some((own, part));
+        total - part + self.host.tokens().increment(&other, 0).unwrap_or(0)
+    }
+}
+
+impl Drop for Tally {
+    fn drop(&mut self) {
+        if let Some((counter, part)) = &self.counted {
+            self.host.tokens().increment(counter, -part);
+        }
     }
 }
 

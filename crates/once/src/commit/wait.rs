@@ -7,7 +7,7 @@ use futures::{
     future::{Either, select},
 };
 
-use super::tokens;
+use super::tokens::Tally;
 use crate::{
     Node, Stop, Tx,
     limits::{WAIT_MS, WAITERS},
@@ -50,9 +50,9 @@ impl Node {
         is_final: impl Fn(&T) -> bool,
     ) -> Result<T, Stop> {
         let began = self.host.now();
-        let (waiters, mut counted) = (tokens::counter_name("waiters", began, WAIT_MS), false);
+        let mut waiters = Tally::new(self, "waiters", WAIT_MS);
         let (mut reads, mut slept_ms) = (0, 0);
-        let value = loop {
+        loop {
             let value = self.read(&read).await;
             // The clock may have stepped back.
             let waited_ms = self.host.now().ms_since(began).max(slept_ms);
@@ -61,21 +61,14 @@ impl Node {
             }
             // Most waits end at the first pause, and need not pay for being counted.
             reads += 1;
-            if reads == 2 {
-                counted = true;
-                if self.host.tokens().increment(&waiters, 1).is_some_and(|count| count > WAITERS) {
-                    break value;
-                }
+            if reads == 2 && waiters.others_beside(1) >= WAITERS {
+                break value;
             }
             let pause_ms = poll_pause_ms(waited_ms).max(wait.pause_ms).min(wait.limit_ms - waited_ms);
             if self.listen(wait.topic, pause_ms).await.is_none() {
                 slept_ms += pause_ms;
             }
-        };
-        if counted {
-            self.host.tokens().increment(&waiters, -1);
         }
-        value
     }
 
     /// Waits for this instance to commit a signal, and gives any news that came with it.

@@ -15,5 +15,5 @@ pub use call::{Call, parse_json};
 pub use page::{Page, Paging};
 pub use reply::Reply;
 pub use route::Route;
-pub use serve::{BodyError, serve};
+pub use serve::{BodyError, declared_bytes, serve};
 pub use share::Share;

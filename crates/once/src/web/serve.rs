@@ -2,12 +2,12 @@
 
 use std::{cell::Cell, rc::Rc};
 
-use http::{Method, request::Parts};
+use http::{HeaderMap, Method, request::Parts};
 use serde::Serialize;
 
 use super::{Access, ApiKeys, Call, Reply, Route, auth::bearer};
 use crate::{
-    Node, Problem, Stop, Trace,
+    Fault, Node, Problem, Stop, Trace,
     limits::{BODY_STRIDE_BYTES, BODY_STRIDE_MS, REQUESTS_AT_ONCE},
     ports::Response,
 };
@@ -17,6 +17,11 @@ pub enum BodyError {
     TooSlow,
     Refused(Problem),
     Interrupted,
+}
+
+pub fn declared_bytes(headers: &HeaderMap) -> Option<usize> {
+    let length: u64 = headers.get("content-length")?.to_str().ok()?.parse().ok()?;
+    Some(length.try_into().unwrap_or(usize::MAX))
 }
 
 #[derive(Default)]
@@ -112,9 +117,8 @@ async fn handle(
         access => node.configured::<ApiKeys>()?.check(access, &parts.headers)?,
     };
     let limit = route.body_bytes;
-    let declared = parts.headers.get("content-length").and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
-    let body = match declared {
-        Some(length) if length > limit as u64 => Err(BodyError::TooLarge),
+    let body = match declared_bytes(&parts.headers) {
+        Some(length) if length > limit => Err(BodyError::TooLarge),
         _ if route.method == Method::GET => Ok(Vec::new()),
         _ => read_body(limit).await,
     };
@@ -134,7 +138,7 @@ async fn handle(
     let place = node.state::<Door>().place.clone();
     if Rc::strong_count(&place) - 1 > REQUESTS_AT_ONCE {
         node.state::<Door>().turned_away.update(|count| count + 1);
-        return Err(Problem::overloaded().into());
+        return Err(Fault::Overloaded.into());
     }
     (route.handler)(Call::new(node.clone(), route, caller, parts, body)?).await
 }

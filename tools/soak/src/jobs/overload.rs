@@ -1,7 +1,7 @@
 //! Ten times the load that the app can serve.
 //!
 //! The requests are batches: ten times the rate of single transfers is more than one machine can even refuse. A crowd of
-//! single transfers follows, as fast as its connections get their answers.
+//! single transfers follows, as fast as its connections get their answers, and then bursts of them on a quiet node.
 
 use std::{
     sync::{
@@ -21,6 +21,8 @@ use crate::{Options, proof, stage::Stage};
 const BATCH_SIZE: usize = 200;
 const CALM_CONNECTIONS: usize = 4;
 const STEADY_CONNECTIONS: usize = 64;
+/// However suddenly they come, this many are all served.
+const FEW_CONNECTIONS: usize = 256;
 const CALM_SPAN: Duration = Duration::from_secs(1);
 /// Of each surge's accepted requests and of its refused ones, this many are sent again.
 const RETRIES: usize = 50;
@@ -51,7 +53,7 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
         let span = rate.map_or(span, |rate| span.max(Duration::from_secs_f64(connections as f64 / rate)));
         let (sent, took) = traffic.offer(size, connections, rate, span).context(name)?;
         let (accepted, refused): (Vec<_>, Vec<_>) = sent.iter().partition(|sent| sent.refusal.is_none());
-        let shed = refused.iter().filter(|sent| sent.refusal.as_deref() == Some("overloaded")).count();
+        let shed = refused.iter().filter(|sent| sent.is_shed()).count();
         println!(
             "  {name} on {connections} connections, {:.0} a second offered and all answered in {took:.1?}: {} served \
              ({}); {} refused, {shed} of them as overloaded ({})",
@@ -72,12 +74,29 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
         }
         traffic.check_balance()?;
     }
+    for connections in [connections, FEW_CONNECTIONS].repeat(options.size(1, 3)) {
+        burst(&traffic, connections)?;
+    }
     println!("  calm again, it serves {:.0} batches a second", calm()?);
     traffic.check_balance()?;
     check_memory(&stage.server)?;
     proof::storage_is_sound(&stage.server)?;
     println!("  {} transfers each took effect once; the books verify", traffic.transfers_made.into_inner());
     Ok(Outcome::Passed)
+}
+
+/// The host starts an instance for nearly each of these requests, and they must not starve the one that has the lock.
+fn burst(traffic: &Traffic, connections: usize) -> anyhow::Result<()> {
+    // Long enough for the anchor to let go.
+    thread::sleep(CALM_SPAN);
+    let (sent, _) = traffic.offer(1, connections, None, 2 * CALM_SPAN)?;
+    let served: Vec<_> = sent.iter().filter(|sent| sent.refusal.is_none()).collect();
+    let shed = sent.iter().filter(|sent| sent.is_shed()).count();
+    let late = sent.len() - served.len() - shed;
+    println!("  a burst on {connections}: {} served ({}), {shed} shed, {late} timed out", served.len(), waits(&served));
+    ensure!(connections > FEW_CONNECTIONS || served.len() == sent.len(), "a small burst was refused");
+    ensure!(10 * late < served.len(), "the burst starved itself");
+    Ok(())
 }
 
 struct Traffic<'a> {
@@ -92,6 +111,12 @@ struct Sent {
     refusal: Option<String>,
     is_replay: bool,
     waited: Duration,
+}
+
+impl Sent {
+    fn is_shed(&self) -> bool {
+        self.refusal.as_deref() == Some("overloaded")
+    }
 }
 
 impl Traffic<'_> {

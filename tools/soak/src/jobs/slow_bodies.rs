@@ -3,7 +3,10 @@
 use std::{
     iter,
     net::SocketAddr,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     thread,
 };
 
@@ -37,11 +40,15 @@ pub fn run(options: &Options) -> anyhow::Result<Outcome> {
     let crowds = options.size(&full[..1], &full);
     let stage = Stage::start()?;
     let (address, is_done) = (stage.server.address, AtomicBool::new(false));
+    // One by one, since the kernel resets a connection that overflows the host's backlog and then sends a large body.
+    let open = |(_, size): &(Sender, usize)| (0..*size).map(|_| Wire::open(address)).collect::<anyhow::Result<_>>();
+    let wires: Vec<Mutex<Vec<Wire>>> = crowds.iter().map(|it| open(it).map(Mutex::new)).collect::<Result<_, _>>()?;
     let (counts, ordinary) = thread::scope(|scope| {
         let ordinary = scope.spawn(|| keep_paying(address, &is_done));
         let counts = at_once(crowds.len(), |crowd| {
             let (sender, size) = crowds[crowd];
-            at_once(size, |number| sender.upload(address, number)).into_iter().sum::<anyhow::Result<usize>>()
+            let wire = || wires[crowd].lock().ok().and_then(|mut wires| wires.pop()).context("no connection is left");
+            at_once(size, |number| sender.upload(wire()?, number)).into_iter().sum::<anyhow::Result<usize>>()
         });
         is_done.store(true, Relaxed);
         (counts, ordinary.join().expect("no client panics"))
@@ -69,7 +76,7 @@ impl Sender {
     }
 
     /// Every other one is chunked.
-    fn upload(self, address: SocketAddr, number: usize) -> anyhow::Result<usize> {
+    fn upload(self, wire: Wire, number: usize) -> anyhow::Result<usize> {
         let spaces = |pieces| iter::repeat_n(&SPACES[..], pieces);
         let (path, bytes, pieces): (_, _, Box<dyn Iterator<Item = &[u8]> + Send>) = match self {
             Self::Silent => ("/v1/transfers/batch", BATCH_BYTES, Box::new(iter::empty())),
@@ -81,7 +88,7 @@ impl Sender {
             }
         };
         let framing = if number.is_multiple_of(2) { Framing::Length(bytes) } else { Framing::Chunked };
-        count(&Wire::open(address)?.upload(path, &format!("{self:?}-{number}"), framing, pieces)?, self.status())
+        count(&wire.upload(path, &format!("{self:?}-{number}"), framing, pieces)?, self.status())
     }
 }
 

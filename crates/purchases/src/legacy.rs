@@ -109,11 +109,7 @@ fn grant(tx: &mut Tx, contents: &legacy::Receipt, customer: CustomerNumber, rule
     let mut has_some = purchases.is_empty();
     for (id, transactions) in purchases {
         let mut recording = Recording::open(tx, id, &rules)?;
-        for transaction in &transactions {
-            recording.add(tx, transaction, Source::LegacyReceipt)?;
-        }
-        let renewals = contents.renewals.iter().filter(|renewal| renewal.original_id == transactions[0].original_id);
-        renewals.for_each(|renewal| recording.add_renewal(renewal));
+        recording.add_all(tx, &transactions, &contents.renewals, Source::LegacyReceipt)?;
         has_some |= recording.claim(tx, &transactions, customer, rules.restore_takes())?;
         recording.save(tx)?;
     }

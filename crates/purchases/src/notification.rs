@@ -58,6 +58,6 @@ pub fn take(
             period.refund_requested |= kind == "CONSUMPTION_REQUEST";
         }
     }
-    renewal.into_iter().for_each(|renewal| recording.add_renewal(renewal));
+    renewal.into_iter().for_each(|renewal| recording.history.add_renewal(renewal));
     Ok(Some(recording))
 }

@@ -86,6 +86,20 @@ impl Recording {
         catalogue::notice(tx, &transaction.product_id)
     }
 
+    /// Adds one purchase's transactions from an answer of Apple's, and those of its renewals that are about them.
+    pub fn add_all(
+        &mut self,
+        tx: &mut Tx,
+        transactions: &[&Transaction],
+        renewals: &[Renewal],
+        source: Source,
+    ) -> Result<(), Fault> {
+        transactions.iter().try_for_each(|transaction| self.add(tx, transaction, source))?;
+        let is_its = |renewal: &&Renewal| transactions.first().is_some_and(|it| it.original_id == renewal.original_id);
+        renewals.iter().filter(is_its).for_each(|renewal| self.history.add_renewal(renewal));
+        Ok(())
+    }
+
     pub fn stored(&self) -> &Purchase {
         &self.stored
     }
@@ -98,10 +112,6 @@ impl Recording {
                 period.credited.get_or_insert(Credited::nothing(customer));
             }
         }
-    }
-
-    pub fn add_renewal(&mut self, renewal: &Renewal) {
-        self.history.add_renewal(renewal);
     }
 
     /// A customer presents these transactions as theirs. Returns whether any of them is theirs afterwards.

@@ -22,9 +22,7 @@ pub fn open<'a>(tx: &mut Tx, found: &'a Found, rules: &Rules) -> Result<Vec<(Rec
     }
     let open = |(id, transactions): (String, Vec<&'a Transaction>)| {
         let mut recording = Recording::open(tx, id, rules)?;
-        transactions.iter().try_for_each(|transaction| recording.add(tx, transaction, Source::History))?;
-        let renewals = found.renewals.iter().filter(|renewal| renewal.original_id == transactions[0].original_id);
-        renewals.for_each(|renewal| recording.add_renewal(renewal));
+        recording.add_all(tx, &transactions, &found.renewals, Source::History)?;
         Ok((recording, transactions))
     };
     purchases.into_iter().map(open).collect()

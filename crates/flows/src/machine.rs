@@ -200,10 +200,8 @@ impl Flow {
             Step::Ledger(Ledger::Planned(plan)) if phase == Phase::Act => {
                 let posting = kinds::posting(tx, plan, reply)?;
                 let earlier: Vec<_> = self.course.steps.iter().filter_map(Step::hold).collect();
-                let hold = |tx: &mut Tx| {
-                    books::hold(tx, &self.id, posting, &earlier).map_err(|stop| kinds::explain(plan, stop))
-                };
-                self.course.steps[position] = Step::Ledger(Ledger::Held(hold(tx)?));
+                let hold = books::hold(tx, &self.id, posting, &earlier).map_err(|stop| kinds::explain(plan, stop))?;
+                self.course.steps[position] = Step::Ledger(Ledger::Held(hold));
                 Ok(true)
             }
             Step::Ledger(_) => Ok(true),

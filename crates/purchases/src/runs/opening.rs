@@ -54,6 +54,11 @@ pub fn remember(tx: &mut Tx, customer: &Customer) -> Result<(), Fault> {
     Ok(())
 }
 
+/// Asks for what [`is_of_erased_customer`] reads.
+pub fn want_erased(tx: &mut Tx, row: &roster::Row) {
+    row.balances.keys().for_each(|asset| tx.want::<OpeningBalance>(&of_erased(tx, &row.customer_id, asset)));
+}
+
 /// Whether the row would pay a customer who has been paid and erased.
 pub fn is_of_erased_customer(tx: &mut Tx, row: &roster::Row) -> Result<bool, Fault> {
     for asset in row.balances.keys() {
@@ -62,6 +67,15 @@ pub fn is_of_erased_customer(tx: &mut Tx, row: &roster::Row) -> Result<bool, Fau
         }
     }
     Ok(false)
+}
+
+/// Asks for what [`pay`] reads.
+pub fn want_payment(tx: &mut Tx, number: CustomerNumber, asset: &str) -> Result<(), Fault> {
+    let customer: Customer = tx.require(&number)?;
+    customer.with_merged().for_each(|member| tx.want::<OpeningBalance>(&of_customer(member, asset)));
+    let asset = Asset::try_from(asset.to_owned()).map_err(Fault::Unreadable)?;
+    ledger::want_account(tx, &AccountId::of_customer(&customer.id, &asset));
+    Ok(())
 }
 
 pub fn pay(tx: &mut Tx, number: CustomerNumber, asset: &str, units: i64) -> Result<Option<Finding>, Stop> {

@@ -61,10 +61,6 @@ pub fn search(node: &Node, tx: &mut Tx, text: &String) -> Result<Vec<(&'static s
     let unclaimed = purchases.iter().filter(|it| it.owner.is_none()).filter_map(|it| it.id.rsplit(':').next());
     found.extend(unclaimed.map(|transaction_id| ("unclaimed_purchase", transaction_id.to_owned())));
     found.extend(tx.get::<Product>(text)?.map(|product| ("product", product.id)));
-    found.extend(tx.get::<Run>(text)?.and_then(|run| match run.kind {
-        Kind::Apple => Some(("reconciliation", run.id)),
-        Kind::Import => Some(("import", run.id)),
-        Kind::OrderLookup | Kind::TestNotification => None,
-    }));
+    found.extend(tx.get::<Run>(text)?.and_then(|run| Some((run.kind.subject()?, run.id))));
     Ok(found)
 }

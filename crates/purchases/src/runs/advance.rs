@@ -91,12 +91,7 @@ fn is_over(run: &Run) -> bool {
 }
 
 fn finish(tx: &mut Tx, run: Run) {
-    let subject = match run.kind {
-        Kind::Apple => Some("reconciliation"),
-        Kind::Import => Some("import"),
-        Kind::OrderLookup | Kind::TestNotification => None,
-    };
-    if let Some(subject) = subject {
+    if let Some(subject) = run.kind.subject() {
         let kind = format!("{subject}.{}", if run.error.is_some() { "failed" } else { "done" });
         tx.emit(
             &kind,
@@ -129,8 +124,8 @@ fn follow(tx: &mut Tx, run: &mut Run, mut job: Job, asked: &Asked, step: &Step) 
         }
         Err(Failure::Unauthorized) => try_elsewhere(tx, run, job),
         Err(Failure::NotFound) if !awaits_test => try_elsewhere(tx, run, Job { was_let_in: true, ..job }),
-        Err(Failure::StaleCursor) if job.cursor.is_some() && job.failures == 0 => {
-            run.work.jobs.push(Job { cursor: None, failures: 1, ..job });
+        Err(Failure::StaleCursor) if job.cursor.is_some() && !job.restarted => {
+            run.work.jobs.push(Job { cursor: None, restarted: true, ..job });
         }
         Err(Failure::StaleCursor) => give_up(tx, run, &job, "unreadable_page", "Apple refuses its own cursor"),
         Err(Failure::Unreadable(cause) | Failure::Refused(cause)) => give_up(tx, run, &job, "unreadable_page", cause),

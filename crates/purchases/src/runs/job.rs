@@ -39,6 +39,9 @@ pub struct Job {
     pub was_let_in: bool,
     /// Something could not be read, so the stored cursor must stay where it is and the next run sees it again.
     pub skipped: bool,
+    /// Apple has refused a cursor, and the pages were begun again. A second time they might never end.
+    #[serde(default)]
+    pub restarted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,7 +78,7 @@ pub struct Importer {
 
 impl Job {
     pub fn new(question: Question, places: Vec<Place>) -> Self {
-        Self { question, places, cursor: None, failures: 0, was_let_in: false, skipped: false }
+        Self { question, places, cursor: None, failures: 0, was_let_in: false, skipped: false, restarted: false }
     }
 
     pub fn query(&self) -> Query {

@@ -36,6 +36,17 @@ pub enum Kind {
     TestNotification,
 }
 
+impl Kind {
+    /// The first word of its events' types. An errand has no events.
+    pub fn subject(self) -> Option<&'static str> {
+        match self {
+            Self::Apple => Some("reconciliation"),
+            Self::Import => Some("import"),
+            Self::OrderLookup | Self::TestNotification => None,
+        }
+    }
+}
+
 impl Cell for Kind {
     fn to_value(&self) -> Value {
         Json(*self).to_value()

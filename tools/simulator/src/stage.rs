@@ -215,6 +215,11 @@ impl Stage {
         self.world.history.borrow().feed.clone()
     }
 
+    /// On PostgreSQL, each is a trip to the server.
+    pub fn statements_run(&self) -> usize {
+        self.world.statements_run.get()
+    }
+
     pub fn apple(&self) -> RefMut<'_, ServerApi> {
         self.world.api().store.borrow_mut()
     }

@@ -219,9 +219,14 @@ fn details(tx: &mut Tx, run: &Run, paging: &Paging) -> Result<RunView, Stop> {
     Ok(RunView { differences: data, next, purchases: purchases.collect::<Result<_, Fault>>()?, ..summary(run) })
 }
 
-async fn follow(call: &Call, id: &String, kind: Kind) -> Result<RunView, Stop> {
+fn paging(call: &Call) -> Result<Paging, Problem> {
     let Paging { after, limit } = call.query()?;
     let paging = Paging { after, limit: limit.or(Some(once::limits::PAGE_MAX)) };
+    paging.after_number().and(paging.rows_to_read())?;
+    Ok(paging)
+}
+
+async fn follow(call: &Call, id: &String, kind: Kind, paging: Paging) -> Result<RunView, Stop> {
     let load = |tx: &mut Tx| {
         Ok(tx
             .get::<Run>(id)?
@@ -234,7 +239,7 @@ async fn follow(call: &Call, id: &String, kind: Kind) -> Result<RunView, Stop> {
 
 async fn get(call: Call, kind: Kind) -> Result<Reply, Stop> {
     let id: Id = call.parsed("id")?;
-    Ok(Reply::json(200, &follow(&call, &id, kind).await?))
+    Ok(Reply::json(200, &follow(&call, &id, kind, paging(&call)?).await?))
 }
 
 async fn list(call: Call) -> Result<Reply, Stop> {
@@ -261,9 +266,11 @@ impl<F: Fn(&mut Tx) -> Result<Run, Fault> + 'static> Command for Start<F> {
 }
 
 async fn start(call: &Call, kind: Kind, command: impl Command<Output = Reply>) -> Result<Reply, Stop> {
+    // Read first, so that a request which is refused for its query has started nothing.
+    let paging = paging(call)?;
     let reply = call.commit(command).await?;
     let Some(id) = call.resource_to_follow(&reply)? else { return Ok(reply) };
-    let run = follow(call, &id, kind).await?;
+    let run = follow(call, &id, kind, paging).await?;
     Ok(reply.updated(if run.finished_at.is_some() { 200 } else { 202 }, &run))
 }
 

@@ -101,6 +101,7 @@ pub struct World {
     /// How long each commit has held the lock, in a run that is measured. Such a run is long, so it keeps no moments or
     /// events and has no bound.
     pub lock_times: RefCell<Option<Vec<Duration>>>,
+    pub statements_run: Cell<usize>,
     /// Whether the deployment has an audit database. To be set before anything runs.
     pub has_audit: Cell<bool>,
     pub has_webhook: Cell<bool>,
@@ -128,6 +129,7 @@ impl World {
             tokens: RefCell::default(),
             violation: RefCell::default(),
             lock_times: RefCell::default(),
+            statements_run: Cell::new(0),
             has_audit: Cell::new(false),
             has_webhook: Cell::new(false),
             paths: RefCell::default(),

@@ -46,6 +46,7 @@ impl Connection {
 
     fn run(&self, statement: &str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>, Fault> {
         let (world, (rows, wrote)) = (&self.instance.world, self.session.run(statement, &parameters)?);
+        world.statements_run.update(|count| count + 1);
         if self.file == File::Audit {
             return Ok(rows);
         }

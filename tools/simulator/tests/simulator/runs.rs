@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use simulator::{
     load,
-    stage::{DAY_MS, Stage, TEST_NOTIFICATIONS, period},
+    stage::{DAY_MS, IMPORTS, Stage, TEST_NOTIFICATIONS, period},
 };
 
 use crate::{each, edited, holdings, scene};
@@ -66,6 +66,30 @@ fn a_cursor_that_apple_repeats_is_reported_and_the_other_accounts_go_on() {
 }
 
 #[test]
+fn a_walk_begins_again_once_if_apple_refuses_its_cursor() {
+    scene("keep", async |stage| {
+        miss_a_renewal(stage, "c", 10, "Production").await;
+        stage.tamper(|request, reply| {
+            if request.path.contains("/history/1") {
+                let (status, body) = if request.path.contains("revision=") {
+                    (400, json!({"errorCode": 4000005}))
+                } else {
+                    (200, json!({"hasMore": true, "revision": "refused", "signedTransactions": []}))
+                };
+                (reply.status, reply.body) = (status, body.to_string().into_bytes());
+            }
+        });
+        let run = stage.reconcile().await;
+        assert_eq!((&run["status"], unrepaired(&run)), (&json!("done"), vec!["unreadable_page"]));
+        // A page of notifications in each environment, and twice the two pages.
+        assert_eq!(run["calls_to_apple"], 2 + 2 * 2);
+
+        stage.tamper(|_, _| {});
+        assert_eq!(each(&stage.reconcile().await["differences"], "kind"), json!(["missing_period"]));
+    });
+}
+
+#[test]
 fn a_run_that_apple_limits_for_three_days_fails_and_makes_way_for_the_next() {
     scene("keep", async |stage| {
         miss_a_renewal(stage, "c", 10, "Production").await;
@@ -119,5 +143,32 @@ fn a_sandbox_purchase_that_a_reconciliation_confirms_outweighs_an_older_refund_a
         assert!(has_pro(stage, "c").await);
         stage.skip(2 * DAY_MS);
         assert!(!has_pro(stage, "c").await);
+    });
+}
+
+#[test]
+fn an_import_makes_fewer_queries_than_it_has_rows() {
+    const ROWS: usize = 600;
+    scene("keep", async |stage| {
+        let rows: String = (0..ROWS).map(|index| format!("c{index},1,2,3,4,5\n")).collect();
+        let file = format!("customer_id,balance:coins,balance:b,balance:c,balance:d,balance:e\n{rows}");
+        for customers in ["new", "known"] {
+            let before = stage.statements_run();
+            let run = stage.import(&file).await;
+            let statements = stage.statements_run() - before;
+            assert!(statements < ROWS, "{statements} for {customers} customers");
+            assert_eq!((&run["checked"], &run["unrepaired"]), (&json!(ROWS), &json!(0)));
+            assert_eq!(stage.get("/v1/accounts/system:opening:e").await["balance"], -5 * ROWS as i64);
+        }
+    });
+}
+
+#[test]
+fn an_import_with_an_unknown_query_is_refused_and_pays_nothing() {
+    scene("keep", async |stage| {
+        let file = json!("customer_id,balance:coins\nc,5\n");
+        assert_eq!(stage.refusal(&format!("{IMPORTS}?dry_run=true"), file).await, "malformed_request");
+        stage.sleep(5_000).await;
+        assert_eq!(holdings(stage, "c").await[1], 0);
     });
 }

@@ -83,7 +83,9 @@ async fn list(call: Call) -> Result<Reply, Stop> {
             (None, None, false) => matching("true")?,
             (None, None, true) => matching("owner IS NULL")?,
             (Some(id), None, false) => {
-                purchase::with_transaction(tx, &call.node.configured::<Apple>()?.bundle_ids, id.trim())?
+                let mut rows = purchase::with_transaction(tx, &call.node.configured::<Apple>()?.bundle_ids, id.trim())?;
+                rows.sort_by(|one, other| one.id.cmp(&other.id));
+                rows.into_iter().filter(|row| row.id > after).take(count as usize).collect()
             }
             (None, Some(id), false) => of_customer(tx, id, &after, count)?,
             _ => return Err(Problem::malformed("Give one of `transaction_id`, `customer_id` and `unclaimed`.").into()),

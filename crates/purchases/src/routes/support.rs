@@ -118,7 +118,10 @@ async fn erase(call: Call) -> Result<Reply, Stop> {
     call.no_body()?;
     let id: Id = call.parsed("id")?;
     call.commit(move |tx: &mut Tx| {
-        if customer::find(tx, &id)?.is_none() && ledger::balances_of_customer(tx, &id)?.is_empty() {
+        let known = customer::find(tx, &id)?;
+        // An erased customer's accounts bear their stand-in, and must stay where a refund will look for them.
+        let is_stand_in = customer::find_for_support(tx, &id)?.is_some_and(|number| Some(number) != known);
+        if is_stand_in || (known.is_none() && ledger::balances_of_customer(tx, &id)?.is_empty()) {
             return Err(Problem::not_found("No customer has this id. It may have been erased already.").into());
         }
         let number = customer::find_or_create(tx, &id)?;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use simulator::stage::{Stage, period};
 
-use crate::{each, holdings, scene};
+use crate::{each, edited, holdings, scene};
 
 async fn erase(stage: &Stage, id: &str) -> String {
     stage.post(&format!("/v1/admin/customers/{id}/erase"), Value::Null).await["id"].as_str().unwrap().into()
@@ -41,6 +41,33 @@ fn the_id_that_stands_in_for_an_erased_customer_shows_their_timeline_and_purchas
         let owned = stage.get(&format!("/v1/admin/purchases?customer_id={stand_in}")).await;
         assert_eq!(each(&owned["data"], "transaction_id"), json!(["10"]));
         assert_eq!(timeline(stage, "gone").await, json!([]));
+    });
+}
+
+#[test]
+fn erasing_the_stand_in_is_refused_and_a_refund_still_finds_the_credits() {
+    scene("keep", async |stage| {
+        let bought = period(10, 0, "pro", -1..29);
+        stage.submit("gone", &bought).await;
+        let stand_in = erase(stage, "gone").await;
+        assert_eq!(stage.refusal(&format!("/v1/admin/customers/{stand_in}/erase"), Value::Null).await, "not_found");
+        let later_ms = bought["signedDate"].as_i64().unwrap() + 1;
+        stage.notify("REFUND", &edited(bought, json!({"revocationDate": later_ms, "signedDate": later_ms}))).await;
+        assert_eq!(stage.customer(&stand_in).await["balances"], json!({"coins": 0}));
+    });
+}
+
+#[test]
+fn a_transaction_id_that_both_environments_have_is_listed_a_page_at_a_time() {
+    scene("keep", async |stage| {
+        for environment in ["Production", "Sandbox"] {
+            stage.submit("c", &edited(period(10, 0, "pro", -1..29), json!({"environment": environment}))).await;
+        }
+        let path = "/v1/admin/purchases?transaction_id=10&limit=1";
+        let first = stage.get(path).await;
+        let second = stage.get(&format!("{path}&after={}", first["next"].as_str().unwrap())).await;
+        assert_eq!([&first, &second].map(|page| &page["data"][0]["environment"]), ["Production", "Sandbox"]);
+        assert!(second["next"].is_null());
     });
 }
 

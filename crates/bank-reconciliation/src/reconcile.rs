@@ -1,6 +1,6 @@
 //! Judges a statement a step at a time: first its lines, then the transfers of its period that it does not show.
 
-use std::rc::Rc;
+use std::{ops::Range, rc::Rc};
 
 use flows::{
     for_statements::{BankMove, Standing, expected_at, prove, want_voucher},
@@ -69,27 +69,38 @@ struct Step {
 impl Step {
     fn judge_part(&mut self, tx: &mut Tx, number: i64) -> Result<(), Stop> {
         let Json(items) = tx.require::<Part>(&number)?.items;
-        tx.delete::<Part>(number);
-        self.statement.work.parts.0 += 1;
         for item in &items {
             if let Item::Voucher(voucher, _) = item {
                 self.want(tx, voucher);
             }
         }
+        // Each copy of a stray line is a difference of its own, so those that do not fit wait for the next step.
+        let (mut room, mut left) = (ITEMS_A_STEP as i64, Vec::new());
         for item in items {
             match item {
                 Item::Voucher(voucher, bookings) => self.judge_voucher(tx, &voucher, &bookings)?,
                 Item::Stray(text, booking) => {
-                    self.statement.work.report.checked += booking.count;
-                    let detail = format!("This line has no voucher of ours: {text}");
-                    let stray =
-                        finding(Kind::MissingHere, None, None, &[&Booking { count: 1, ..booking.clone() }], &detail);
-                    self.found
-                        .extend((0..booking.count).map(|copy| (stray.id(&self.statement.bank, copy), stray.clone())));
+                    let waiting = (booking.count - room).max(0);
+                    room -= booking.count - waiting;
+                    self.report_stray(&text, &booking, waiting..booking.count);
+                    left.extend((waiting > 0).then_some(Item::Stray(text, Booking { count: waiting, ..booking })));
                 }
             }
         }
+        if left.is_empty() {
+            tx.delete::<Part>(number);
+            self.statement.work.parts.0 += 1;
+        } else {
+            tx.put(Part { number, items: Json(left) });
+        }
         Ok(())
+    }
+
+    fn report_stray(&mut self, text: &str, booking: &Booking, copies: Range<i64>) {
+        self.statement.work.report.checked += copies.end - copies.start;
+        let detail = format!("This line has no voucher of ours: {text}");
+        let stray = finding(Kind::MissingHere, None, None, &[&Booking { count: 1, ..booking.clone() }], &detail);
+        self.found.extend(copies.map(|copy| (stray.id(&self.statement.bank, copy), stray.clone())));
     }
 
     fn want(&self, tx: &mut Tx, voucher: &String) {

@@ -6,6 +6,7 @@ mod outbox;
 mod ownership;
 mod runs;
 mod seeds;
+mod statements;
 mod support;
 
 use serde_json::{Value, json};

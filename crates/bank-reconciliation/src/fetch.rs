@@ -143,8 +143,9 @@ impl Task for Daily {
             return Ok(Next::Done);
         }
         let (yesterday, earliest) = (tx.now().plus_ms(-DAY_MS), tx.now().plus_ms(-DAYS_A_FETCH * DAY_MS));
-        let mut gaps = coverage::spans(tx, &bank.name, None)?.into_iter().map(|(_, end)| end.max(earliest));
-        let first_gap = gaps.clone().find(|start| *start > earliest).or(gaps.next());
+        let spans = coverage::spans(tx, &bank.name, None)?;
+        let before_gap = spans.iter().rfind(|(start, _)| *start <= earliest).or(spans.first());
+        let first_gap = before_gap.map(|(_, end)| earliest.max(*end));
         Fetch::start(tx, &bank, day_of(first_gap.unwrap_or(yesterday).min(yesterday)), day_of(yesterday))?;
         Ok(Next::Again(Timestamp::from_ms((tx.now().ms() - DAILY_AT_MS) / DAY_MS * DAY_MS + DAY_MS + DAILY_AT_MS)))
     }

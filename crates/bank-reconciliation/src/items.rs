@@ -19,6 +19,9 @@ pub struct Booking {
     pub account: Option<String>,
     pub returned: bool,
     pub count: i64,
+    /// Its statement's, once it has been judged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arrival: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,7 +74,7 @@ pub fn gather(file: &[u8], options: &Options) -> Result<Gathered, String> {
                 .entry((day, amount, account.clone(), text.chars().take(TEXT_CHARS).collect::<String>()))
                 .or_default(),
         };
-        let booking = Booking { day, amount, asset, account, returned, count: 1 };
+        let booking = Booking { day, amount, asset, account, returned, count: 1, arrival: None };
         if bookings.len() > crate::judge::MAX_BOOKINGS {
             continue;
         }

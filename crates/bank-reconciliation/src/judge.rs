@@ -25,9 +25,14 @@ impl Booked {
     }
 
     /// Statements overlap and get corrected, so the latest one to show a voucher on an account and a day stands.
-    pub fn add(&mut self, bookings: &[Booking]) {
+    /// That goes by `arrival`, since a short file is judged before a long one that came first.
+    pub fn add(&mut self, bookings: &[Booking], arrival: i64) {
+        let mut bookings: Vec<_> = bookings.iter().map(|it| Booking { arrival: Some(arrival), ..it.clone() }).collect();
+        for later in self.bookings.iter().filter(|known| known.arrival > Some(arrival)) {
+            bookings.retain(|booking| !booking.shares_day_and_account(later));
+        }
         self.bookings.retain(|known| !bookings.iter().any(|booking| booking.shares_day_and_account(known)));
-        self.bookings.extend_from_slice(bookings);
+        self.bookings.extend(bookings);
         self.bookings.truncate(MAX_BOOKINGS);
     }
 }

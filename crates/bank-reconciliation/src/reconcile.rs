@@ -111,7 +111,7 @@ impl Step {
     fn judge_voucher(&mut self, tx: &mut Tx, voucher: &String, bookings: &[Booking]) -> Result<(), Stop> {
         let (bank, id) = (&self.statement.bank, Booked::id(voucher, &self.statement.bank));
         let mut booked = tx.get::<Booked>(&id)?.unwrap_or(Booked { id, bookings: Json::default() });
-        booked.add(bookings);
+        booked.add(bookings, self.statement.arrival());
         let sides = expected_at(tx, voucher, bank)?;
         let mut findings = Vec::new();
         if sides.is_empty() {
@@ -152,8 +152,9 @@ impl Step {
         // Only once its lines are stored, or another run could take them for missing.
         coverage::extend(tx, bank, self.statement.work.report.account.as_deref(), span)?;
         let (at, voucher) = self.statement.work.looked_for.take().unwrap_or((span.0.plus_ms(-delay_ms), String::new()));
-        let clause = "WHERE bank = ?1 AND (at, voucher) > (?2, ?3) AND at < ?4 ORDER BY at, voucher LIMIT ?5";
-        let moves = tx.scan::<BankMove>(clause, params![*bank, at, voucher, span.1, ITEMS_A_STEP as i64])?;
+        // A move is filed under its transfer's end, which may be any time after the period in which it began.
+        let clause = "WHERE bank = ?1 AND (at, voucher) > (?2, ?3) ORDER BY at, voucher LIMIT ?4";
+        let moves = tx.scan::<BankMove>(clause, params![*bank, at, voucher, ITEMS_A_STEP as i64])?;
         moves.iter().for_each(|moved| self.want(tx, &moved.voucher));
         let mut unbooked = Vec::new();
         for BankMove { voucher, .. } in &moves {
@@ -161,7 +162,9 @@ impl Step {
                 tx.get::<Booked>(&Booked::id(voucher, bank))?.map(|booked| booked.bookings.0).unwrap_or_default();
             let sides = expected_at(tx, voucher, bank)?;
             for side in sides.iter().filter(|side| bookings_of(side, &sides, &bookings).is_empty()) {
-                if let Standing::Moved(from, to) = side.standing {
+                if let Standing::Moved(from, to) = side.standing
+                    && from < span.1
+                {
                     unbooked.push((missing_at_bank(voucher, side), side.account.clone(), (from, to.plus_ms(delay_ms))));
                 }
             }

@@ -120,6 +120,11 @@ impl Statement {
         tx.schedule_new(&Reconcile(self.number), tx.now())
     }
 
+    /// Orders files by when we got them. A fetched one has its `number` from when it was first asked for.
+    pub fn arrival(&self) -> i64 {
+        self.work.parts.1
+    }
+
     /// It can show nothing that happened after we were given it.
     pub fn span(&self) -> Option<Span> {
         let (from, to) = self.work.report.from.zip(self.work.report.to)?;

@@ -19,6 +19,9 @@ use crate::{
     view::FlowView,
 };
 
+/// A page of flows ends early rather than load more than this. Its first flow may be of any size.
+const PAGE_BYTES: i64 = 8 << 20;
+
 pub const ROUTES: &[Route] = &[
     Route::get(
         "/v1/admin/flows",
@@ -113,7 +116,7 @@ enum Finding {
 }
 
 impl FlowQuery {
-    fn select(&self, tx: &mut Tx, paging: &Paging) -> Result<Vec<Flow>, Stop> {
+    fn page(&self, tx: &mut Tx, paging: &Paging) -> Result<Page<FlowView>, Stop> {
         let mut before = paging.before_number()?;
         if let Some(age_ms) = self.older_than_ms {
             let latest =
@@ -145,18 +148,25 @@ impl FlowQuery {
                 )
             }
         };
-        Ok(tx.scan(&clause, parameters)?)
+        let sizes = format!("SELECT CAST(octet_length(course) AS BIGINT) FROM flows {clause}");
+        let sizes = tx.query(&sizes, parameters.clone())?;
+        let (found, mut bytes, mut count) = (sizes.len(), 0, 0);
+        for mut size in sizes.into_iter().take(paging.rows_to_read()? as usize - 1) {
+            bytes += size.take::<i64>("size")?;
+            count += i64::from(count == 0 || bytes <= PAGE_BYTES);
+        }
+        parameters[1] = count.to_value();
+        let flows = tx.scan::<Flow>(&clause, parameters)?;
+        let next = flows.last().filter(|_| flows.len() < found).map(|last| last.number.0.to_string());
+        let data = flows.iter().map(|flow| FlowView::of(tx, flow).map(FlowView::brief)).collect::<Result<_, _>>()?;
+        Ok(Page { data, next })
     }
 }
 
 async fn list(call: Call) -> Result<Reply, Stop> {
     let query: FlowQuery = call.query()?;
     let paging = Paging { after: query.after.clone(), limit: query.limit };
-    let page = call.node.read(|tx| {
-        let flows = query.select(tx, &paging)?;
-        paging.page(flows, |flow| flow.number.0.to_string(), |flow| Ok(FlowView::of(tx, &flow)?.brief()))
-    });
-    Ok(Reply::json(200, &page.await?))
+    Ok(Reply::json(200, &call.node.read(|tx| query.page(tx, &paging)).await?))
 }
 
 async fn retry_many(call: Call) -> Result<Reply, Stop> {

@@ -1,6 +1,7 @@
 //! Drawn seeds, and written scenes of what a seed would seldom reach.
 
 mod clock;
+mod flows;
 mod ledger;
 mod outbox;
 mod ownership;

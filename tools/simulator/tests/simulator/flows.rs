@@ -1,0 +1,44 @@
+//! Large flows. Their participant is paused, so an operator answers for it.
+
+use serde_json::{Value, json};
+use simulator::stage::Stage;
+
+use crate::{each, scene};
+
+/// Starts a saga with a step for each body, and returns its id.
+async fn saga(stage: &Stage, bodies: &[Value]) -> String {
+    stage.put("/v1/admin/participants/cards", json!({"url": "http://cards.invalid", "paused": true})).await;
+    let step = |body| json!({"participant": "cards", "action": "/charge", "compensate": "/refund", "body": body});
+    let steps: Vec<_> = bodies.iter().map(step).collect();
+    stage.post("/v1/transactions", json!({"kind": "saga", "steps": steps})).await["id"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_page_of_large_flows_ends_early_and_the_next_has_the_rest() {
+    scene("keep", async |stage| {
+        let mut ids = Vec::new();
+        for _ in 0..36 {
+            ids.insert(0, saga(stage, &[json!("x".repeat(250_000))]).await);
+        }
+        let first = stage.get("/v1/admin/flows?limit=1000").await;
+        assert_eq!(each(&first["data"], "id"), json!(ids[..33]));
+        let rest = stage.get(&format!("/v1/admin/flows?limit=3&after={}", first["next"].as_str().unwrap())).await;
+        assert_eq!((each(&rest["data"], "id"), &rest["next"]), (json!(ids[33..]), &Value::Null));
+    });
+}
+
+#[test]
+fn a_step_to_which_replies_would_add_over_a_mebibyte_rolls_its_flow_back() {
+    scene("keep", async |stage| {
+        for (copies, code) in [(32, Value::Null), (33, json!("body_too_large"))] {
+            let id = saga(stage, &[json!({}), json!(vec![json!({"$reply": "/0"}); copies])]).await;
+            // 32 KiB with its quotes.
+            let reply = "x".repeat((32 << 10) - 2);
+            let answer =
+                json!({"branch_id": "01", "op": "action", "outcome": "done", "reason": "Seen", "reply": reply});
+            let flow = stage.post(&format!("/v1/admin/flows/{id}/settle"), answer).await;
+            let asking = if code.is_null() { json!([null, "action"]) } else { json!(["compensate", null]) };
+            assert_eq!((&flow["reason"]["code"], each(&flow["steps"], "asking")), (&code, asking));
+        }
+    });
+}

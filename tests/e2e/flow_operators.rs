@@ -1,7 +1,8 @@
 //! What operators do about participants and flows.
 
+use harness::eventually;
 use sandbox::participants::{Fault, Misbehaviour};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     services::{Town, alice_to_bob, charge, ending, saga},
@@ -113,4 +114,29 @@ fn a_participant_keeps_its_secret_across_changes_and_no_read_shows_one() {
     for changes in urls.map(|url| json!({"url": url})).into_iter().chain(others) {
         refused(put(changes), 400, "malformed_request");
     }
+}
+
+#[test]
+fn a_flow_that_is_cancelled_in_doubt_compensates_with_the_replies_that_the_backup_has() {
+    let mut town = Town::new();
+    town.order("participants/cards/pause", json!({}));
+    let like = |pointer| edited(&charge(0), json!({"body": {"account": "alice", "amount": {"$reply": pointer}}}));
+    let id = town.begin("transactions", &saga(&[charge(1), charge(2), like("/0/amount"), like("/1/amount")]));
+    let answer =
+        json!({"branch_id": "01", "op": "action", "outcome": "done", "reason": "Seen", "reply": {"amount": 1}});
+    town.order(&format!("flows/{id}/settle"), answer);
+    let file = town.server.state_dir().with_file_name("backup.tar").display().to_string();
+    town.server.command(&["backup", &file]).unwrap();
+    town.server.kill().unwrap();
+    eventually("the restore", || town.server.command(&["restore", &file, "--replace"]).ok()).unwrap();
+    town.restart();
+
+    town.order(&format!("flows/{id}/cancel"), json!({}));
+    town.order("participants/cards/resume", json!({}));
+    assert_eq!(ending(&town.ended(&id)), ("rolled_back", "cancelled"));
+    let amount = |branch: &str| {
+        let call = town.cards.calls().into_iter().find(|call| call.branch_id == branch).unwrap();
+        serde_json::from_slice::<Value>(&call.body).unwrap()["amount"].take()
+    };
+    assert_eq!(["03", "04"].map(amount), [json!(1), json!({"$reply": "/1/amount"})]);
 }

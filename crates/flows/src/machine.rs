@@ -195,25 +195,33 @@ impl Flow {
 
     /// Returns whether the step is through this phase.
     fn take_step(&mut self, tx: &mut Tx, position: usize, phase: Phase) -> Result<bool, Stop> {
-        let reply = |position: usize| reply_of(&self.course.steps[position]);
         match &self.course.steps[position] {
             Step::Ledger(Ledger::Planned(plan)) if phase == Phase::Act => {
-                let posting = kinds::posting(tx, plan, reply)?;
+                let posting = kinds::posting(tx, plan, |position| reply_of(&self.course.steps[position]))?;
                 let earlier: Vec<_> = self.course.steps.iter().filter_map(Step::hold).collect();
                 let hold = books::hold(tx, &self.id, posting, &earlier).map_err(|stop| kinds::explain(plan, stop))?;
                 self.course.steps[position] = Step::Ledger(Ledger::Held(hold));
                 Ok(true)
             }
             Step::Ledger(_) => Ok(true),
-            Step::Remote(remote) if remote.has_references && phase == Phase::Act => {
-                let body = references::fill(&remote.body, reply)?;
-                if let Some(remote) = self.course.remote_mut(position) {
-                    (remote.body, remote.has_references) = (body, false);
+            Step::Remote(_) => {
+                if phase == Phase::Act {
+                    self.fill_body(position)?;
                 }
                 Ok(self.ask(tx, position, phase)?)
             }
-            Step::Remote(_) => Ok(self.ask(tx, position, phase)?),
         }
+    }
+
+    fn fill_body(&mut self, position: usize) -> Result<(), Problem> {
+        let (earlier, rest) = self.course.steps.split_at_mut(position);
+        if let [Step::Remote(remote), ..] = rest
+            && remote.has_references
+        {
+            remote.body = references::fill(&remote.body, |position| reply_of(earlier.get(position)?))?;
+            remote.has_references = false;
+        }
+        Ok(())
     }
 
     /// Makes sure that a call is being made, and returns whether it is done.
@@ -260,6 +268,8 @@ impl Flow {
         let mut all_done = true;
         for position in (0..self.course.steps.len()).rev() {
             if self.course.steps[position].remote().is_some_and(|remote| remote.may_have_acted()) {
+                // After a restore, a step is undone that was never reached here. It must be, even if a reply is lost.
+                let _ = self.fill_body(position);
                 all_done &= self.ask(tx, position, phase)?;
                 if !all_done && self.kind == Kind::Saga {
                     break;

@@ -29,21 +29,30 @@ impl Configured for Setting {
         if settings.get("archive_url").is_none() {
             return Ok(Self(None));
         }
-        let url = settings.url("archive_url", "/")?;
+        let server = Server::at(&settings.url("archive_url", "/")?);
+        Ok(Self(Some(Rc::new(server.map_err(|cause| Settings::malformed("archive_url", cause))?))))
+    }
+}
+
+impl Server {
+    /// What is left of the URL is stored, so no password may stay in it.
+    fn at(url: &http::Uri) -> Result<Self, &'static str> {
         let login = url.authority().and_then(|authority| authority.as_str().rsplit_once('@')).map(|(login, _)| login);
         if url.query().is_some_and(|query| query.contains("password=")) {
-            return Err(Settings::malformed("archive_url", "put the user and password before the host"));
+            return Err("put the user and password before the host");
+        }
+        let has_bad_port = url.port().is_none() && url.authority().is_some_and(|it| !it.as_str().ends_with(it.host()));
+        if has_bad_port || url.path().contains('@') {
+            return Err("its port must be a number, and its password percent-encoded");
         }
         let basic = |login: &str| {
             let pair = format!("{login}{}", if login.contains(':') { "" } else { ":" });
             format!("Basic {}", BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>()))
         };
         let plain = login.map_or(url.to_string(), |login| url.to_string().replacen(&format!("{login}@"), "", 1));
-        Ok(Self(Some(Rc::new(Server { url: plain, authorization: login.map(basic) }))))
+        Ok(Self { url: plain, authorization: login.map(basic) })
     }
-}
 
-impl Server {
     pub fn of(node: &Node) -> Result<Option<Rc<Self>>, Problem> {
         Ok(node.configured::<Setting>()?.0.clone())
     }
@@ -76,6 +85,21 @@ impl Server {
             Ok(())
         } else {
             Err(format!("it answered {}: {words}", reply.status().as_u16()))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_password_stays_in_the_url_that_is_stored() {
+        let stored = |url: &str| Server::at(&url.parse().unwrap()).ok().map(|server| server.url);
+        assert_eq!(stored("https://u:a%2Fb@host:8443/?database=d").unwrap(), "https://host:8443/?database=d");
+        assert_eq!(stored("http://u:p@[::1]").unwrap(), "http://[::1]/");
+        for url in ["https://u:a/b@host", "https://u:1/b@host", "https://u:a?b@host", "https://host/?password=p"] {
+            assert_eq!(stored(url), None, "{url}");
         }
     }
 }

@@ -83,7 +83,7 @@ fn funds_differ(kind: Kind, account: AccountNumber, stored: [i64; 3], expected: 
 
 /// What one account has too much of.
 pub struct Excess {
-    pub id: String,
+    pub account: AccountNumber,
     pub funds: [i64; 3],
     /// Whether its entries add up to the replay's balance too.
     pub entries_agree: bool,
@@ -134,7 +134,7 @@ impl AccountCheck {
                 found.push(finding);
                 let funds = std::array::from_fn(|index| stored[index].wrapping_sub(due[index]));
                 self.excesses.push(Excess {
-                    id,
+                    account: number,
                     funds,
                     entries_agree: sum_of_entries(tx, number)? == i128::from(due[0]),
                 });

@@ -1,7 +1,10 @@
 //! Copies the journal into the audit ledger. Its place is its own last block, so copying twice adds nothing and the
 //! main database is only read.
 
-use std::{cell::Cell, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    rc::{Rc, Weak},
+};
 
 use once::{Fault, Node, Problem, Stop, Timestamp, Tx, store::Mode};
 use serde_json::json;
@@ -18,23 +21,25 @@ const POLL_MS: i64 = 200;
 const FOLLOW_MS: i64 = 20_000;
 const BATON: &str = "audit-baton";
 
-/// While this instance follows: when it stops, and the baton that it took.
+/// When the loop stops, and the baton that it took.
+type Term = Cell<(Timestamp, Option<i64>)>;
+
+/// The loop owns its term, so that the next tick starts another even if the host has cancelled it.
 #[derive(Default)]
-struct Follower(Cell<Option<(Timestamp, Option<i64>)>>);
+struct Follower(RefCell<Weak<Term>>);
 
 /// The instance that was ticked last does the following.
 pub fn keep_following(node: &Rc<Node>) {
     let (follower, node) = (node.state::<Follower>(), node.traced(None));
     let term = (node.host.now().plus_ms(FOLLOW_MS), node.host.tokens().increment(BATON, 1));
-    if follower.0.replace(Some(term)).is_some() {
-        return;
+    if let Some(running) = follower.0.borrow().upgrade() {
+        return running.set(term);
     }
+    let term = Rc::new(Term::new(term));
+    follower.0.replace(Rc::downgrade(&term));
     node.host.clone().spawn(Box::pin(async move {
-        while follower
-            .0
-            .get()
-            .is_some_and(|(until, baton)| node.host.now() < until && node.host.tokens().increment(BATON, 0) == baton)
-        {
+        let lasts = |(until, baton)| node.host.now() < until && node.host.tokens().increment(BATON, 0) == baton;
+        while lasts(term.get()) {
             match follow(&node).await {
                 Ok(has_more) => node.host.sleep(if has_more { 1 } else { POLL_MS }).await,
                 Err(stop) => {
@@ -43,7 +48,6 @@ pub fn keep_following(node: &Rc<Node>) {
                 }
             }
         }
-        follower.0.set(None);
     }));
 }
 

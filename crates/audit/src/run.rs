@@ -2,6 +2,7 @@
 
 use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
+use ledger::for_audit::{AccountName, correct};
 use once::{
     DAY_MS, Fault, Json, Node, Problem, Stop, Timestamp, Tx,
     journal::Presenter,
@@ -44,8 +45,9 @@ once::words! {
 pub struct Work {
     pub kept_head: Option<Head>,
     pub uses_snapshot: bool,
-    /// The steps that have been written down.
-    pub steps: i64,
+    /// Names the last step that was written down.
+    #[serde(rename = "steps")]
+    pub last_step: i64,
     pub start: i64,
     pub replayed: i64,
     pub head: Option<Head>,
@@ -71,7 +73,7 @@ impl Run {
         let (number, id) = (tx.next_number(), tx.random_uuid().to_string());
         let run = Self { number, id, kind, started_at: tx.now(), finished_at: None, work: Json(work) };
         tx.put(run.clone());
-        tx.schedule_new(&Inspect { run: number, prepared: None }, tx.now())?;
+        tx.schedule_new(&Inspect { run: number, step: 0, prepared: None }, tx.now())?;
         Ok(run)
     }
 
@@ -88,13 +90,16 @@ pub fn verify_daily(tx: &mut Tx) -> Result<(), Stop> {
     Ok(())
 }
 
-/// By run, each with the steps that it has made. The commit that writes a step down leases the next, so a run stays on
+/// By run, each with the last step that it made. The commit that writes a step down leases the next, so a run stays on
 /// one instance. If it has to move, it starts again.
 type Inspections = RefCell<BTreeMap<i64, (i64, Inspection)>>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Inspect {
     run: i64,
+    /// New for each lease. A count would let an instance whose step was dropped go on from another's, without its findings.
+    #[serde(skip)]
+    step: i64,
     #[serde(skip)]
     prepared: Option<Run>,
 }
@@ -104,7 +109,7 @@ impl Inspect {
     async fn step(&self, node: &Node) -> Result<(bool, Progress), Stop> {
         let (Run { kind, work, .. }, inspections) =
             (self.prepared.as_ref().expect("it was prepared"), node.state::<Inspections>());
-        let going = inspections.borrow_mut().remove(&self.run).filter(|(steps, _)| *steps == work.steps);
+        let going = inspections.borrow_mut().remove(&self.run).filter(|(step, _)| *step == work.last_step);
         let is_fresh = going.is_none();
         let mut inspection = match going {
             Some((_, inspection)) => inspection,
@@ -113,7 +118,7 @@ impl Inspect {
         };
         let progress = inspection.step(node).await?;
         if !progress.is_done {
-            inspections.borrow_mut().insert(self.run, (work.steps + 1, inspection));
+            inspections.borrow_mut().insert(self.run, (self.step, inspection));
         }
         Ok((is_fresh, progress))
     }
@@ -131,7 +136,7 @@ impl Task for Inspect {
     }
 
     fn prepare(&mut self, tx: &mut Tx) -> Result<(), Stop> {
-        self.prepared = Some(tx.require(&self.run)?);
+        (self.step, self.prepared) = (tx.next_number(), Some(tx.require(&self.run)?));
         Ok(())
     }
 
@@ -155,8 +160,8 @@ impl Task for Inspect {
         if *is_fresh {
             work.problems.clear();
         }
-        (work.steps, work.start, work.replayed, work.head) =
-            (work.steps + 1, progress.start, progress.replayed, Some(progress.head));
+        (work.last_step, work.start, work.replayed, work.head) =
+            (self.step, progress.start, progress.replayed, Some(progress.head));
         // Where the two ledgers disagree, neither is a safe thing to rebuild from.
         let is_doubtful = |it: &Finding| matches!(it.kind, FindingKind::ChainBroken | FindingKind::LedgersDiffer);
         let repairs = run.kind == Kind::Rebuild && !work.problems.iter().chain(&progress.found).any(is_doubtful);
@@ -172,7 +177,9 @@ impl Task for Inspect {
             }
         }
         for excess in progress.excesses.iter().filter(|_| repairs) {
-            ledger::for_audit::correct(tx, &excess.id, excess.funds, excess.entries_agree)?;
+            // By its number, since its customer may have been erased meanwhile.
+            let AccountName { id, .. } = tx.require(&excess.account)?;
+            correct(tx, &id, excess.funds, excess.entries_agree)?;
             work.repaired += 1;
         }
         if progress.is_done {

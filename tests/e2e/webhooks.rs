@@ -160,6 +160,20 @@ fn an_outage_a_replay_and_a_kill_lose_nothing_and_keep_the_order() {
 }
 
 #[test]
+fn an_outage_keeps_the_order_after_the_clock_has_stepped_back() {
+    let world = World::bare(&[]);
+    let (receiver, _) = register(&world, "backend", transfers_only());
+    emit(&world, 1, 1);
+    accepted(&receiver, 1);
+    await_quiet(&world);
+    world.execute("UPDATE webhooks SET last_delivered_at = last_delivered_at + 3600000");
+    receiver.answer(|_| Reception::Status(503));
+    emit(&world, 2, 1);
+    eventually("attempts", || (receiver.count() >= 8).then_some(())).unwrap();
+    assert!(receiver.deliveries()[..8].iter().all(|it| amount(&it.event) == 1));
+}
+
+#[test]
 fn a_receiver_that_hangs_redirects_or_streams_for_ever_harms_no_other() {
     let world = World::bare(&[]);
     let terms = edited(&transfers_only(), json!({"timeout_ms": 60_000, "max_in_flight": 20}));

@@ -43,15 +43,29 @@ fn slots(endpoint: &Endpoint) -> Range<i64> {
     endpoint.number * 2 * KEPT..(endpoint.number + 1) * 2 * KEPT
 }
 
+/// The slots of the success and the failure that come this many after the next.
+fn next_slots(endpoint: &Endpoint, later: i64) -> [i64; 2] {
+    let (first, place) = (slots(endpoint).start, |count: i64| (count + later).rem_euclid(KEPT));
+    [first + place(endpoint.delivered), first + KEPT + place(endpoint.failed)]
+}
+
 pub fn record(tx: &mut Tx, endpoint: &mut Endpoint, attempt: &Attempt) {
-    let first = slots(endpoint).start;
-    let (first, count, last_at) = match attempt.error {
-        None => (first, &mut endpoint.delivered, &mut endpoint.last_delivered_at),
-        Some(_) => (first + KEPT, &mut endpoint.failed, &mut endpoint.last_failed_at),
+    let [success, failure] = next_slots(endpoint, 0);
+    let (slot, count, last_at) = match attempt.error {
+        None => (success, &mut endpoint.delivered, &mut endpoint.last_delivered_at),
+        Some(_) => (failure, &mut endpoint.failed, &mut endpoint.last_failed_at),
     };
     let number = tx.next_number();
-    tx.put(Slot { slot: first + *count % KEPT, number, attempt: Json(attempt.clone()) });
+    tx.put(Slot { slot, number, attempt: Json(attempt.clone()) });
     (*count, *last_at) = (*count + 1, Some(tx.now()));
+}
+
+/// By their numbers and not their times, since the clock may step back.
+pub fn last_succeeded(tx: &mut Tx, endpoint: &Endpoint) -> Result<bool, Fault> {
+    let last = next_slots(endpoint, -1);
+    last.iter().for_each(|slot| tx.want::<Slot>(slot));
+    let [success, failure] = last.map(|slot| tx.get::<Slot>(&slot).map(|slot| slot.map(|it| it.number)));
+    Ok(success? > failure?)
 }
 
 /// Newest first.

@@ -144,9 +144,8 @@ impl<C: Catalogue> Task for Deliver<C> {
             }
             Some(cause) => Next::Failed(Setback::Retry(cause)),
         };
-        let takes_others =
-            endpoint.last_delivered_at.is_some() && endpoint.last_delivered_at >= endpoint.last_failed_at;
-        let is_outage = matches!(attempt.status, None | Some(408 | 429 | 502..=504)) && !takes_others;
+        let is_outage =
+            matches!(attempt.status, None | Some(408 | 429 | 502..=504)) && !attempts::last_succeeded(tx, &endpoint)?;
         let patience = match (is_outage, self.follows_refusal) {
             (true, _) => OUTAGE_PATIENCE,
             (false, true) => 1,

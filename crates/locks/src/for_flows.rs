@@ -7,7 +7,8 @@ use crate::lock::{Lock, Mode, Owner, Waiter};
 /// Queues for all of them. The task `task` is made due when they are granted, unless that is after `until`.
 pub fn acquire_all(tx: &mut Tx, flow: &str, names: &[String], until: Timestamp, task: String) -> Result<(), Stop> {
     let (owner, together, task) = (Owner::Flow(flow.into()), names.to_vec(), Some(task));
-    let claim = Waiter { owner, mode: Mode::Exclusive, since: tx.now(), until, ttl_ms: None, together, task };
+    let claim =
+        Waiter { owner, mode: Mode::Exclusive, since: tx.now(), until, ttl_ms: None, together, task, key: None };
     names.iter().for_each(|name| tx.want::<Lock>(name));
     for name in names {
         let mut lock = Lock::current(tx, name)?;

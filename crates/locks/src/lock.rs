@@ -67,6 +67,9 @@ pub struct Waiter {
     /// A task to run when its turn comes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
+    /// A digest of the idempotency key of the request that set `until`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<u64>,
 }
 
 pub fn topic(name: &str) -> String {
@@ -113,7 +116,10 @@ impl Lock {
             self.grant(tx, &claim);
         } else if let Some(same) = self.waiters.iter_mut().find(|it| it.owner == claim.owner && it.mode == claim.mode) {
             // A retry keeps its place.
-            (same.until, same.ttl_ms) = (same.until.max(claim.until), same.ttl_ms.max(claim.ttl_ms));
+            same.ttl_ms = same.ttl_ms.max(claim.ttl_ms);
+            if same.until < claim.until {
+                (same.until, same.key) = (claim.until, claim.key);
+            }
         } else if tx.now() < claim.until {
             self.refuse_crowd(false)?;
             self.waiters.push(claim);

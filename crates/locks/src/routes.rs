@@ -1,7 +1,7 @@
 //! Acquiring, renewing, releasing and looking at locks.
 
 use once::{
-    DAY_MS, Id, Problem, Stop, Timestamp, Tx, Wait,
+    DAY_MS, Fault, Id, Problem, Stop, Timestamp, Tx, Wait,
     keys::Key,
     limits::WAIT_MS,
     params,
@@ -127,13 +127,22 @@ struct Asking {
 }
 
 impl Asking {
+    fn is_answered(&self, tx: &mut Tx) -> Result<bool, Fault> {
+        self.key.as_ref().map_or(Ok(false), |key| key.is_used(tx))
+    }
+
+    fn key_digest(&self, tx: &Tx) -> Option<u64> {
+        self.key.as_ref().map(|key| key.digest(tx) as u64)
+    }
+
     /// Joins the queue. Gives the reply, or else the end of the wait.
     fn begin(&self, tx: &mut Tx, ttl_ms: i64, wait_ms: i64) -> Result<Result<Reply, Timestamp>, Stop> {
-        if self.key.as_ref().map_or(Ok(false), |key| key.is_used(tx))? {
+        if self.is_answered(tx)? {
             return self.answer(tx, None).map(Ok);
         }
         let (owner, since, until) = (self.owner.clone(), tx.now(), tx.now().plus_ms(wait_ms));
-        let claim = Waiter { owner, mode: self.mode, since, until, ttl_ms: Some(ttl_ms), together: vec![], task: None };
+        let (mode, ttl_ms, key) = (self.mode, Some(ttl_ms), self.key_digest(tx));
+        let claim = Waiter { owner, mode, since, until, ttl_ms, together: vec![], task: None, key };
         let mut lock = Lock::current(tx, &self.name)?;
         lock.claim(tx, claim)?;
         lock.serve(tx)?;
@@ -143,10 +152,13 @@ impl Asking {
         }
     }
 
-    /// Leaves the queue, unless the same owner is waiting longer in another request.
+    /// Leaves the queue, unless the same owner is waiting longer in another request. A retry under this key is no other:
+    /// it will be given this reply, so a lock that was granted to it later would be held unawares.
     fn end(&self, tx: &mut Tx, until: Timestamp) -> Result<Reply, Stop> {
         let mut lock = Lock::current(tx, &self.name)?;
-        lock.waiters.retain(|waiter| waiter.owner != self.owner || waiter.mode != self.mode || until < waiter.until);
+        let key = self.key_digest(tx);
+        let is_ours = |waiter: &Waiter| waiter.until <= until || (key.is_some() && waiter.key == key);
+        lock.waiters.retain(|waiter| waiter.owner != self.owner || waiter.mode != self.mode || !is_ours(waiter));
         lock.serve(tx)?;
         self.answer(tx, lock.held_by(&self.owner, self.mode))
     }
@@ -175,9 +187,13 @@ async fn acquire(call: Call) -> Result<Reply, Stop> {
         Ok(reply) => return Ok(reply),
         Err(until) => until,
     };
-    let wait = Wait { limit_ms: until.ms_since(call.node.now()), topic: &topic(&asking.name), pause_ms: 0 };
-    let holds = |tx: &mut Tx| Ok(Lock::load(tx, &asking.name)?.held_by(&asking.owner, mode).is_some());
-    call.node.wait(wait, holds, |holds| *holds).await?;
+    // The clock may have stepped back.
+    let limit_ms = until.ms_since(call.node.now()).min(wait_ms);
+    let is_over = |tx: &mut Tx| {
+        tx.want::<Lock>(&asking.name);
+        Ok(asking.is_answered(tx)? || Lock::load(tx, &asking.name)?.held_by(&asking.owner, mode).is_some())
+    };
+    call.node.wait(Wait { limit_ms, topic: &topic(&asking.name), pause_ms: 0 }, is_over, |is_over| *is_over).await?;
     call.node.commit(move |tx: &mut Tx| asking.end(tx, until)).await
 }
 

@@ -3,6 +3,7 @@
 mod clock;
 mod flows;
 mod ledger;
+mod locks;
 mod outbox;
 mod ownership;
 mod runs;

@@ -1,11 +1,14 @@
 //! Drawn seeds, and written scenes of what a seed would seldom reach.
 
 mod clock;
+mod flows;
 mod ledger;
+mod locks;
 mod outbox;
 mod ownership;
 mod runs;
 mod seeds;
+mod statements;
 mod support;
 
 use serde_json::{Value, json};

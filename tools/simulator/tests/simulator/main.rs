@@ -1,12 +1,27 @@
-//! Drawn seeds, and written scenes of what a seed would seldom reach.
+//! Drawn seeds, and written scenes of what a seed would seldom reach. Some scenes run on the bare `rig`.
 
+mod audit_reads;
+mod books;
 mod clock;
+mod commits;
+mod deadlines;
+mod destinations;
+mod errand;
+mod http_rules;
+mod ids;
+mod lanes;
 mod ledger;
 mod outbox;
 mod ownership;
+mod reports;
+mod rig;
 mod runs;
+mod scheduling;
 mod seeds;
+mod storage;
 mod support;
+mod transfer_rules;
+mod waiting;
 
 use serde_json::{Value, json};
 use simulator::stage::{self, Stage};

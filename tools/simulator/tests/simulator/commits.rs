@@ -132,3 +132,21 @@ fn a_token_whose_holder_died_delays_its_request_briefly_and_no_other_at_all() {
         assert_eq!(emitted(rig).await, json!(["free", "held"]));
     });
 }
+
+#[test]
+fn a_key_is_used_once_its_command_has_committed() {
+    rig(async |rig| {
+        let is_used = async || rig.read(|tx| keyed("k").0.is_used(tx)).await;
+        assert!(!is_used().await);
+        rig.node.commit(keyed("k")).await.unwrap();
+        assert!(is_used().await);
+    });
+}
+
+#[test]
+fn a_chore_is_done_once_a_transaction_unless_its_doer_is_undone() {
+    rig(async |rig| {
+        let turns = rig.read(|tx| Ok([tx.rehearse(|tx| tx.first_time("a")), tx.first_time("a"), tx.first_time("a")]));
+        assert_eq!(turns.await, [true, true, false]);
+    });
+}

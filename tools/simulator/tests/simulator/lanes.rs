@@ -1,8 +1,13 @@
 //! How many calls a lane has in flight, and who starts the next. No drainer runs unless a test starts one.
 
-use once::{Timestamp, outbox::start_draining, params};
+use once::{
+    Timestamp,
+    outbox::{depths, start_draining},
+    params,
+};
 
 use crate::{
+    books::{books, hold, make},
     errand::{ERRANDS, Errand, NARROW, NARROW_LEASE_MS, calls, errand, errand_to, schedule},
     rig::{Rig, rig},
 };
@@ -130,5 +135,28 @@ fn a_timer_wakes_the_drainer_only_if_it_is_near() {
         assert_eq!((wake_ups(rig), &*calls(rig)), (1, ""));
         let wake_up = rig.host.sent.take().remove(0);
         assert_eq!(rig.send(wake_up).await.status(), 202);
+    });
+}
+
+#[test]
+fn reviewing_a_lane_starts_what_waits_in_it() {
+    rig(async |rig| {
+        schedule(rig, 0, [errand_to(NARROW, "a")]).await;
+        rig.node.run_tasks(ERRANDS);
+        rig.commit(|tx| {
+            tx.review_lane::<Errand>(NARROW);
+            Ok(())
+        })
+        .await;
+        rig.sleep(10).await;
+        assert_eq!(calls(rig), "a@0");
+    });
+}
+
+#[test]
+fn a_kind_of_task_without_destinations_has_one_lane_under_its_own_name() {
+    books(async |rig| {
+        make(rig, hold("mint", "till", 1)).await;
+        assert_eq!(rig.read(depths).await[0].lane, "expire_holds");
     });
 }

@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 use simulator::stage::Stage;
 
-use crate::scene;
+use crate::{
+    books::{hold, pay},
+    scene,
+};
 
 const MAX: i64 = (1 << 53) - 1;
 const TRANSFERS: &str = "/v1/transfers";
@@ -17,14 +20,6 @@ fn ledger_scene(script: impl AsyncFnOnce(&Stage) + 'static) {
         }
         script(stage).await;
     });
-}
-
-fn pay(from: &str, to: &str, amount: i64) -> Value {
-    json!({"from": from, "to": to, "amount": amount})
-}
-
-fn hold(from: &str, to: &str, amount: i64) -> Value {
-    json!({"legs": [pay(from, to, amount)], "hold": {"expires_in_ms": 60_000}})
 }
 
 /// Returns the transfer's path.

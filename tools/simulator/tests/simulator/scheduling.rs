@@ -1,6 +1,9 @@
 //! When a task runs, and what becomes of one that fails.
 
-use once::outbox::{self, start_draining};
+use once::{
+    Fault, Tx,
+    outbox::{self, start_draining},
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -136,14 +139,29 @@ fn a_backlog_is_what_is_due_and_not_leased_and_the_depth_counts_all_but_timers()
 }
 
 #[test]
-fn breaking_leases_runs_a_call_again_and_drops_the_first_ones_result() {
-    drainer(async |rig| {
+fn breaking_leases_drops_the_result_of_a_call_in_flight_and_makes_it_due_again() {
+    rig(async |rig| {
+        rig.node.run_tasks(ERRANDS);
         schedule(rig, 0, [errand("a")]).await;
-        rig.sleep(100).await;
-        rig.commit(|tx| tx.break_leases()).await;
+        rig.instance().commit(|tx: &mut Tx| Ok(tx.break_leases()?)).await.unwrap();
+        rig.sleep(2_000).await;
+        start_draining(&rig.node, ERRANDS);
         rig.sleep(9_000).await;
-        assert_eq!(calls(rig), "a@0 a@0");
+        assert_eq!(calls(rig), "a@0 a@2");
         assert_eq!((rig.read(|tx| Ok(tx.last_sequence())).await, rig.logged("lease_lost").len()), (1, 1));
+    });
+}
+
+#[test]
+fn a_run_that_succeeds_clears_the_attempts_and_the_error_before_the_next() {
+    drainer(async |rig| {
+        for in_ms in [0, 60_000] {
+            rig.commit(move |tx| tx.schedule_again(&errand("a"), tx.now().plus_ms(in_ms))).await;
+        }
+        rig.execute("UPDATE tasks SET last_error = 'an earlier failure'");
+        rig.sleep(2_000).await;
+        let clean = "SELECT count(*) FROM tasks WHERE attempts = 0 AND last_error IS NULL";
+        assert_eq!(rig.read(|tx| tx.scalar::<i64>(clean, vec![])).await, Some(1));
     });
 }
 
@@ -170,7 +188,7 @@ fn a_drain_says_how_many_it_started_and_waits_for_them_for_at_most_a_lease() {
 #[test]
 fn a_drainer_that_fails_says_why() {
     rig(async |rig| {
-        rig.intercept(|_| Some(Err(once::Fault::Storage("the disk is gone".into()))));
+        rig.intercept(|_| Some(Err(Fault::Storage("the disk is gone".into()))));
         start_draining(&rig.node, ERRANDS);
         rig.sleep(10).await;
         assert!(rig.logged("drain_failed")[0]["cause"].as_str().unwrap().contains("the disk is gone"));

@@ -144,3 +144,21 @@ fn an_older_database_is_migrated_and_a_newer_one_is_left_alone() {
         assert_eq!(rig.statements("BEGIN IMMEDIATE"), locks, "a current database needs no lock to open");
     });
 }
+
+#[test]
+fn a_connection_that_has_failed_is_not_used_again() {
+    for failing in ["BEGIN", "COMMIT", CHECKPOINT] {
+        notes(async |rig| {
+            put(rig, 0..1, "a").await;
+            rig.execute("UPDATE head SET log_pages = 15000");
+            rig.intercept(move |statement| {
+                statement.starts_with(failing).then(|| Err(Fault::Storage("broken".into())))
+            });
+            let outcome = rig.node.commit(|tx: &mut Tx| Ok(tx.emit("test.done", &()))).await;
+            assert_eq!(outcome.is_ok(), failing == CHECKPOINT);
+            rig.intercept(|_| None);
+            rig.read(|_| Ok(())).await;
+            assert_eq!(rig.statements("PRAGMA journal_mode"), 2, "{failing}");
+        });
+    }
+}

@@ -156,3 +156,23 @@ fn a_batch_may_be_larger_than_other_bodies() {
         }
     });
 }
+
+#[test]
+fn a_malformed_commit_leaves_its_key_free() {
+    books(async |rig| {
+        let line =
+            format!("POST /v1/transfers/{}/commit", make(rig, hold("mint", "till", 5)).await["id"].as_str().unwrap());
+        for (amounts, status) in [(json!([1, 1]), 400), (json!([1]), 200)] {
+            let commit = request(&line, &[("idempotency-key", "k")], json!({"amounts": amounts}));
+            assert_eq!(rig.send(commit).await.status(), status);
+        }
+    });
+}
+
+#[test]
+fn a_transfer_under_a_fence_that_holds_no_lock_is_refused() {
+    books(async |rig| {
+        let fenced = one_coin_with(json!({"fence": {"lock": "till", "token": 1}}));
+        assert_eq!(make(rig, fenced).await["code"], "stale_fence");
+    });
+}

@@ -2,9 +2,10 @@
 
 use futures::future::{join, join_all};
 use once::{
-    Timestamp,
+    Timestamp, Tx,
     web::{Access, Reply, Route},
 };
+use serde_json::json;
 
 use crate::rig::{Rig, START_MS, body, request, rig};
 
@@ -68,5 +69,43 @@ fn waiters_beyond_the_limit_are_answered_at_once_and_each_gives_its_place_back()
         let replies = join_all([(); 4].map(|()| first_event(rig, "wait=1"))).await;
         assert_eq!(replies.iter().map(|(_, ms)| ms / 100).collect::<Vec<_>>(), [10, 10, 0, 0]);
         assert_eq!(rig.host.tokens.borrow()[&waiters], 254);
+    });
+}
+
+#[test]
+fn a_signal_ends_the_pause_of_those_who_listen_for_it() {
+    rig(async |rig| {
+        let signal = async {
+            rig.sleep(100).await;
+            rig.commit(|tx| {
+                tx.signal("topic".into());
+                Ok(())
+            })
+            .await;
+        };
+        // One who gives up takes no one else's place away.
+        let listeners = join(rig.node.listen("topic", 50), rig.node.listen("topic", 1_000));
+        assert_eq!(join(listeners, signal).await.0, (None, Some(None)));
+    });
+}
+
+#[test]
+fn an_accepted_resource_is_followed_for_a_caller_who_waits_or_is_replayed_to() {
+    const ACCEPT: &[Route] = &[Route::post(
+        "/accept",
+        Access::App,
+        |call| {
+            Box::pin(async move {
+                let reply = call.commit(|_: &mut Tx| Ok(Reply::json(202, &json!({"id": "made"})))).await?;
+                Ok(Reply::json(200, &call.resource_to_follow(&reply)?))
+            })
+        },
+        |_| {},
+    )];
+    rig(async |rig| {
+        for (key, prefer, followed) in [("a", "", None), ("a", "", Some("made")), ("b", "wait=1", Some("made"))] {
+            let accept = request("POST /accept", &[("idempotency-key", key), ("prefer", prefer)], "");
+            assert_eq!(body(&rig.serve(&[ACCEPT], accept).await), json!(followed));
+        }
     });
 }

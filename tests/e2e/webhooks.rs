@@ -218,6 +218,17 @@ fn a_webhook_starts_at_the_present_waits_while_paused_and_replays_from_any_point
 }
 
 #[test]
+fn deleting_a_webhook_clears_more_dead_letters_than_one_commit_takes() {
+    let world = World::bare(&[]);
+    let (receiver, _) = register(&world, "backend", edited(&transfers_only(), json!({"max_attempts": 1})));
+    receiver.answer(|_| Reception::Status(400));
+    emit(&world, 1_250, 100);
+    eventually("dead letters", || (world.count("tasks WHERE due_at IS NULL") == 1_250).then_some(())).unwrap();
+    expect(world.admin.send("DELETE", "/v1/admin/webhooks/backend", ()), 200);
+    await_quiet(&world);
+}
+
+#[test]
 fn an_event_that_cannot_be_read_is_parked_and_the_rest_flow() {
     let world = World::bare(&[]);
     let (receiver, _) = register(&world, "backend", edited(&transfers_only(), json!({"paused": true})));

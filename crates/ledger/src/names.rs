@@ -102,3 +102,15 @@ impl fmt::Display for AccountId {
         out.write_str(&self.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_system_account_can_be_named_after_any_id() {
+        let named = |bank: String| AccountId::try_from(format!("system:bank:{bank}:USD")).is_ok();
+        assert!(named(format!("{}::b", "a".repeat(125))));
+        assert!(!named("a".repeat(129)));
+    }
+}

@@ -135,6 +135,8 @@ impl<C: Catalogue> Task for Deliver<C> {
 
     fn settle(&self, attempt: &Option<Attempt>, tx: &mut Tx) -> Result<Next, Stop> {
         let Some((attempt, mut endpoint)) = attempt.as_ref().zip(self.endpoint(tx)?) else {
+            // The endpoint is gone. It may have left more dead letters than one commit could clear.
+            tx.revive::<Self>(&format!("{}.", self.number), Self::MAX_IN_FLIGHT)?;
             return Ok(queue::leave(tx, self, false).map(|_| Next::Done)?);
         };
         let next = match attempt.error.as_ref().map(|cause| format!("{}: {cause}", attempt.event_id)) {

@@ -41,6 +41,8 @@ struct Lane {
     surveyed: bool,
     /// The ids of tasks that may be due, oldest first.
     waiting: Vec<String>,
+    /// Tasks that this commit has taken out of the queue, and that the database still has there.
+    withdrawn: i64,
     /// More may be due than were read.
     has_more: bool,
 }
@@ -58,6 +60,7 @@ pub fn lease_touched(tx: &mut Tx, runs: impl Fn(&str) -> Option<&'static TaskKin
                 Some(kind) => {
                     let state = lanes.entry(lane.clone()).or_default();
                     state.in_flight += leases;
+                    state.withdrawn += i64::from(leases == 0 && due_at.is_none());
                     state.waiting.extend(id.filter(|_| due_at.is_some_and(|due_at| due_at <= tx.now())));
                     wake(due_at.filter(|due_at| *due_at > tx.now()));
                     touched.insert(lane, kind);
@@ -84,8 +87,8 @@ impl Lane {
             self.has_more = has_due;
             if has_due && room > 0 {
                 let due = "WHERE kind = ?1 AND due_at <= ?2 ORDER BY due_at LIMIT ?3";
-                let backlog = tx.select::<TaskRow>(due, params![*name, now, room])?;
-                self.has_more = backlog.len() as i64 == room;
+                let backlog = tx.select::<TaskRow>(due, params![*name, now, room + self.withdrawn])?;
+                self.has_more = backlog.len() as i64 >= room;
                 self.waiting.splice(..0, backlog.into_iter().map(|row| row.id));
             }
         }

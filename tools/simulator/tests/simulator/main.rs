@@ -1,15 +1,36 @@
-//! Drawn seeds, and written scenes of what a seed would seldom reach.
+//! Drawn seeds, and written scenes of what a seed would seldom reach. Some scenes run on the bare `rig`.
 
+mod audit_reads;
+mod books;
 mod clock;
 mod flows;
+mod commits;
+mod costs;
+mod deadlines;
+mod destinations;
+mod errand;
+mod flow_holds;
+mod http_rules;
+mod ids;
+mod journal;
+mod lanes;
 mod ledger;
+mod line;
 mod locks;
 mod outbox;
 mod ownership;
+mod redaction;
+mod reports;
+mod rig;
 mod runs;
+mod scheduling;
 mod seeds;
 mod statements;
+mod storage;
 mod support;
+mod tokens;
+mod transfer_rules;
+mod waiting;
 
 use serde_json::{Value, json};
 use simulator::stage::{self, Stage};

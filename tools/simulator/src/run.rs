@@ -35,6 +35,7 @@ pub const LONG: Length = Length { requests: 60, storm_ms: 60_000, signed_one_in:
 pub const SHORT: Length = Length { requests: 12, storm_ms: 10_000, signed_one_in: 20 };
 /// The longest pause, and then the longest back-off or the life of a token.
 pub(crate) const SETTLE_MS: i64 = 120_000;
+const SWEPT_WITHIN_MS: i64 = 30_000;
 /// The counters that are meant to stay, besides metrics.
 const BATONS: [&str; 2] = ["drain-baton", "audit-baton"];
 
@@ -143,9 +144,12 @@ pub(crate) fn perform(world: &Rc<World>, script: impl Future<Output = ()> + 'sta
 }
 
 pub(crate) fn check_tokens(world: &World) {
-    if let Some(name) =
-        world.tokens.borrow().keys().find(|name| !BATONS.contains(&name.as_str()) && !name.starts_with("metric:"))
-    {
+    // A new instance joins the line even when all is quiet.
+    let is_fresh = |end: &str| end.parse().is_ok_and(|end_ms: i64| end_ms > world.now_ms() - SWEPT_WITHIN_MS);
+    let may_stay = |name: &str| {
+        BATONS.contains(&name) || name.starts_with("metric:") || name.strip_prefix("line@").is_some_and(is_fresh)
+    };
+    if let Some(name) = world.tokens.borrow().keys().find(|name| !may_stay(name)) {
         world.violate(format!("the token {name} was left behind"));
     }
 }

@@ -184,13 +184,12 @@ fn an_instance_works_on_512_requests_at_once_and_turns_away_the_next() {
 fn a_share_is_refused_only_while_the_others_are_over_the_limit() {
     rig(async |rig| {
         let share = || Share::new(&rig.node, "bytes", 100);
-        let mut first = share();
         for (amount, admits_another) in [(80, true), (100, true), (120, false), (1_000, false)] {
-            assert_eq!(first.grow_to(amount), Ok(()));
-            assert_eq!(share().grow_to(50).is_ok(), admits_another, "{amount}");
+            let mut first = share();
+            assert_eq!(first.hold(amount), Ok(()));
+            assert_eq!(share().hold(50).is_ok(), admits_another, "{amount}");
         }
-        drop(first);
-        assert_eq!(rig.host.tokens.borrow().values().collect::<Vec<_>>(), [&0]);
+        assert!(rig.host.tokens.borrow().values().all(|count| *count == 0));
     });
 }
 

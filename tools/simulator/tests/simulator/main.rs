@@ -3,13 +3,13 @@
 mod audit_reads;
 mod books;
 mod clock;
-mod flows;
 mod commits;
 mod costs;
 mod deadlines;
 mod destinations;
 mod errand;
 mod flow_holds;
+mod flows;
 mod http_rules;
 mod ids;
 mod journal;

@@ -31,8 +31,13 @@ pub fn extend(tx: &mut Tx, bank: &str, account: Option<&str>, span: Span) -> Res
 }
 
 pub fn covers(tx: &mut Tx, bank: &str, account: &str, (from, to): Span) -> Result<bool, Fault> {
-    let seen = joined(spans(tx, bank, None)?, spans(tx, bank, Some(account))?);
-    Ok(seen.iter().any(|(start, end)| *start <= from && to < *end))
+    Ok(to < first_gap(tx, bank, Some(account), from)?)
+}
+
+/// The first moment, from this one on, that no statement has covered.
+pub fn first_gap(tx: &mut Tx, bank: &str, account: Option<&str>, from: Timestamp) -> Result<Timestamp, Fault> {
+    let seen = joined(spans(tx, bank, None)?, spans(tx, bank, account)?);
+    Ok(seen.iter().find(|(start, end)| (*start..*end).contains(&from)).map_or(from, |(_, end)| *end))
 }
 
 fn joined(mut spans: Vec<Span>, more: Vec<Span>) -> Vec<Span> {

@@ -150,11 +150,14 @@ impl Step {
         let bank = &self.statement.bank.clone();
         let delay_ms = tx.require::<Participant>(bank)?.booking_delay_ms;
         // Only once its lines are stored, or another run could take them for missing.
-        coverage::extend(tx, bank, self.statement.work.report.account.as_deref(), span)?;
+        let account = self.statement.work.report.account.as_deref();
+        coverage::extend(tx, bank, account, span)?;
+        // A move is filed under its transfer's end, which may be in a later period. Past a gap, it is for that gap's
+        // statement to find. The day more is for a later statement of one account, which a whole bank's does not see.
+        let until = coverage::first_gap(tx, bank, account, span.0)?.max(span.1.plus_ms(once::DAY_MS));
         let (at, voucher) = self.statement.work.looked_for.take().unwrap_or((span.0.plus_ms(-delay_ms), String::new()));
-        // A move is filed under its transfer's end, which may be any time after the period in which it began.
-        let clause = "WHERE bank = ?1 AND (at, voucher) > (?2, ?3) ORDER BY at, voucher LIMIT ?4";
-        let moves = tx.scan::<BankMove>(clause, params![*bank, at, voucher, ITEMS_A_STEP as i64])?;
+        let clause = "WHERE bank = ?1 AND (at, voucher) > (?2, ?3) AND at < ?4 ORDER BY at, voucher LIMIT ?5";
+        let moves = tx.scan::<BankMove>(clause, params![*bank, at, voucher, until, ITEMS_A_STEP as i64])?;
         moves.iter().for_each(|moved| self.want(tx, &moved.voucher));
         let mut unbooked = Vec::new();
         for BankMove { voucher, .. } in &moves {

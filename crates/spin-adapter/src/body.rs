@@ -44,7 +44,8 @@ impl Body {
             }
             if bytes.len() > BODY_BYTES {
                 // All of it at once. If shares grew with the bytes, each body would take memory and then lose its place.
-                share.hold(self.declared_bytes.unwrap_or(limit)).map_err(BodyError::Refused)?;
+                let most = if self.stream.is_some() { self.declared_bytes.unwrap_or(limit) } else { bytes.len() };
+                share.hold(most).map_err(BodyError::Refused)?;
             }
         }
         Ok(bytes)

@@ -106,6 +106,10 @@ async fn retire_when_idle(node: Rc<Node>, name: String, requests: fn() -> usize)
     let standing = node.state::<Standing>();
     let is_undecided = || standing.seat.get().is_none() && !standing.is_leaving.get();
     if wait_for(&node, || !is_undecided() || is_alone(requests)).await && is_undecided() {
+        // The ends of the request's two bodies may be pending still, and each can keep a yield from reaching Spin.
+        standing.is_leaving.set(true);
+        wit_bindgen::yield_async().await;
+        wit_bindgen::yield_async().await;
         close(&standing).await;
         offer_to_anchor(node, name, requests).await;
     }

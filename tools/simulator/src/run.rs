@@ -145,9 +145,11 @@ pub(crate) fn perform(world: &Rc<World>, script: impl Future<Output = ()> + 'sta
 
 pub(crate) fn check_tokens(world: &World) {
     // A new instance joins the line even when all is quiet.
-    let is_fresh = |end: &str| end.parse().is_ok_and(|end_ms: i64| end_ms > world.now_ms() - SWEPT_WITHIN_MS);
+    let is_fresh = |(_, end): (&str, &str)| end.parse().is_ok_and(|ms: i64| ms > world.now_ms() - SWEPT_WITHIN_MS);
     let may_stay = |name: &str| {
-        BATONS.contains(&name) || name.starts_with("metric:") || name.strip_prefix("line@").is_some_and(is_fresh)
+        BATONS.contains(&name)
+            || name.starts_with("metric:")
+            || (name.starts_with("line:") && name.split_once('@').is_some_and(is_fresh))
     };
     if let Some(name) = world.tokens.borrow().keys().find(|name| !may_stay(name)) {
         world.violate(format!("the token {name} was left behind"));

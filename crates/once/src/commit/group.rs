@@ -132,7 +132,7 @@ async fn lead(node: Rc<Node>, mode: Mode, leadership: Leadership) {
     if leadership.0.traffic.promises_company() {
         gather(&node, &leadership.0).await;
     }
-    let (mut line, mut claims) = (Line::new(&node), Claims::default());
+    let (mut line, mut claims) = (Line::new(&node, mode), Claims::default());
     if !node.has_grouped()
         && let Err(fault) = line.admit_newcomer(&node).await
     {

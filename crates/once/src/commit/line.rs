@@ -6,6 +6,7 @@ use super::tokens::Tally;
 use crate::{
     Fault, Node,
     limits::{LOCK_WAIT_MS, WAITING_INSTANCES},
+    store::Mode,
 };
 
 /// Most waits end within this many tries, and need not pay for being counted.
@@ -18,8 +19,10 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn new(node: &Node) -> Self {
-        Self { place: Tally::new(node, "line", 2 * LOCK_WAIT_MS), tries: 0 }
+    /// Readers need no lock, so they have a line of their own.
+    pub fn new(node: &Node, mode: Mode) -> Self {
+        let name = if mode == Mode::Write { "line:writers" } else { "line:readers" };
+        Self { place: Tally::new(node, name, 2 * LOCK_WAIT_MS), tries: 0 }
     }
 
     /// Opening a connection costs more than a commit, so an instance that has none waits before its first try.

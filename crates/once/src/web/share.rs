@@ -13,22 +13,23 @@ pub struct Share<'a> {
     node: &'a Node,
     tally: Tally,
     limit: usize,
-    counted_at: Option<Timestamp>,
+    /// When it was last counted, and as how much.
+    counted: Option<(Timestamp, usize)>,
 }
 
 impl<'a> Share<'a> {
     pub fn new(node: &'a Node, name: &'static str, limit: usize) -> Self {
-        Self { node, tally: Tally::new(node, name, COUNTER_LIFE_MS), limit, counted_at: None }
+        Self { node, tally: Tally::new(node, name, COUNTER_LIFE_MS), limit, counted: None }
     }
 
-    /// Refuses if the others are over the limit, so that a request of any size can be served alone. Later calls only
-    /// keep the share from being forgotten.
+    /// Refuses if the others are over the limit, so that a request of any size can be served alone. Later calls are
+    /// never refused. They change the amount, and keep it from being forgotten.
     pub fn hold(&mut self, amount: usize) -> Result<(), Problem> {
         let now = self.node.host.now();
-        if self.counted_at.is_some_and(|at| (0..RENEW_MS).contains(&now.ms_since(at))) {
+        if self.counted.is_some_and(|(at, held)| held == amount && (0..RENEW_MS).contains(&now.ms_since(at))) {
             return Ok(());
         }
         let is_full = self.tally.others_beside(amount as i64) > self.limit as i64;
-        if self.counted_at.replace(now).is_none() && is_full { Err(Fault::Overloaded.into()) } else { Ok(()) }
+        if self.counted.replace((now, amount)).is_none() && is_full { Err(Fault::Overloaded.into()) } else { Ok(()) }
     }
 }

@@ -43,6 +43,19 @@ fn an_instance_that_finds_the_line_full_is_refused_without_connecting_until_it_h
 }
 
 #[test]
+fn a_full_line_of_writers_keeps_no_reader_waiting() {
+    rig(async |rig| {
+        rig.commit(|_| Ok(())).await;
+        let read = async {
+            rig.sleep(1_000).await;
+            let seen = rig.instance().look_up(|_| {}, |tx| Ok(tx.last_sequence())).await;
+            (seen, rig.elapsed_ms() < 1_050)
+        };
+        assert_eq!(join(burst(rig, WAITING), read).await.1, (Ok(0), true));
+    });
+}
+
+#[test]
 fn a_share_counts_for_as_long_as_it_is_held_and_one_that_was_abandoned_for_a_minute() {
     rig(async |rig| {
         let has_room = || Share::new(&rig.node, "bytes", 10).hold(1).is_ok();
@@ -52,8 +65,9 @@ fn a_share_counts_for_as_long_as_it_is_held_and_one_that_was_abandoned_for_a_min
             rig.sleep(1_000).await;
             assert!(!has_room(), "{second}");
         }
-        drop(held);
+        held.hold(10).unwrap();
         assert!(has_room());
+        drop(held);
 
         let mut abandoned = Share::new(&rig.node, "bytes", 10);
         abandoned.hold(11).unwrap();

@@ -94,3 +94,15 @@ fn an_instance_that_commits_alone_among_many_rivals_is_surplus() {
         }
     });
 }
+
+#[test]
+fn a_drainer_that_watches_a_quiet_journal_never_takes_the_lock() {
+    rig(async |rig| {
+        rig.ask("PUT /v1/admin/webhooks/quiet", json!({"url": "http://away.invalid"})).await;
+        rig.ask("POST /v1/drain", json!({})).await;
+        let (locks, looks) = (rig.statements("BEGIN IMMEDIATE"), rig.statements("BEGIN"));
+        rig.sleep(2_000).await;
+        assert!(rig.statements("BEGIN") > looks + 1, "it has stopped watching");
+        assert_eq!(rig.statements("BEGIN IMMEDIATE"), locks);
+    });
+}

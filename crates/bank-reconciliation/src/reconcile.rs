@@ -1,6 +1,6 @@
 //! Judges a statement a step at a time: first its lines, then the transfers of its period that it does not show.
 
-use std::rc::Rc;
+use std::{ops::Range, rc::Rc};
 
 use flows::{
     for_statements::{BankMove, Standing, expected_at, prove, want_voucher},
@@ -69,27 +69,38 @@ struct Step {
 impl Step {
     fn judge_part(&mut self, tx: &mut Tx, number: i64) -> Result<(), Stop> {
         let Json(items) = tx.require::<Part>(&number)?.items;
-        tx.delete::<Part>(number);
-        self.statement.work.parts.0 += 1;
         for item in &items {
             if let Item::Voucher(voucher, _) = item {
                 self.want(tx, voucher);
             }
         }
+        // Each copy of a stray line is a difference of its own, so those that do not fit wait for the next step.
+        let (mut room, mut left) = (ITEMS_A_STEP as i64, Vec::new());
         for item in items {
             match item {
                 Item::Voucher(voucher, bookings) => self.judge_voucher(tx, &voucher, &bookings)?,
                 Item::Stray(text, booking) => {
-                    self.statement.work.report.checked += booking.count;
-                    let detail = format!("This line has no voucher of ours: {text}");
-                    let stray =
-                        finding(Kind::MissingHere, None, None, &[&Booking { count: 1, ..booking.clone() }], &detail);
-                    self.found
-                        .extend((0..booking.count).map(|copy| (stray.id(&self.statement.bank, copy), stray.clone())));
+                    let waiting = (booking.count - room).max(0);
+                    room -= booking.count - waiting;
+                    self.report_stray(&text, &booking, waiting..booking.count);
+                    left.extend((waiting > 0).then_some(Item::Stray(text, Booking { count: waiting, ..booking })));
                 }
             }
         }
+        if left.is_empty() {
+            tx.delete::<Part>(number);
+            self.statement.work.parts.0 += 1;
+        } else {
+            tx.put(Part { number, items: Json(left) });
+        }
         Ok(())
+    }
+
+    fn report_stray(&mut self, text: &str, booking: &Booking, copies: Range<i64>) {
+        self.statement.work.report.checked += copies.end - copies.start;
+        let detail = format!("This line has no voucher of ours: {text}");
+        let stray = finding(Kind::MissingHere, None, None, &[&Booking { count: 1, ..booking.clone() }], &detail);
+        self.found.extend(copies.map(|copy| (stray.id(&self.statement.bank, copy), stray.clone())));
     }
 
     fn want(&self, tx: &mut Tx, voucher: &String) {
@@ -100,7 +111,7 @@ impl Step {
     fn judge_voucher(&mut self, tx: &mut Tx, voucher: &String, bookings: &[Booking]) -> Result<(), Stop> {
         let (bank, id) = (&self.statement.bank, Booked::id(voucher, &self.statement.bank));
         let mut booked = tx.get::<Booked>(&id)?.unwrap_or(Booked { id, bookings: Json::default() });
-        booked.add(bookings);
+        booked.add(bookings, self.statement.arrival());
         let sides = expected_at(tx, voucher, bank)?;
         let mut findings = Vec::new();
         if sides.is_empty() {
@@ -141,8 +152,9 @@ impl Step {
         // Only once its lines are stored, or another run could take them for missing.
         coverage::extend(tx, bank, self.statement.work.report.account.as_deref(), span)?;
         let (at, voucher) = self.statement.work.looked_for.take().unwrap_or((span.0.plus_ms(-delay_ms), String::new()));
-        let clause = "WHERE bank = ?1 AND (at, voucher) > (?2, ?3) AND at < ?4 ORDER BY at, voucher LIMIT ?5";
-        let moves = tx.scan::<BankMove>(clause, params![*bank, at, voucher, span.1, ITEMS_A_STEP as i64])?;
+        // A move is filed under its transfer's end, which may be any time after the period in which it began.
+        let clause = "WHERE bank = ?1 AND (at, voucher) > (?2, ?3) ORDER BY at, voucher LIMIT ?4";
+        let moves = tx.scan::<BankMove>(clause, params![*bank, at, voucher, ITEMS_A_STEP as i64])?;
         moves.iter().for_each(|moved| self.want(tx, &moved.voucher));
         let mut unbooked = Vec::new();
         for BankMove { voucher, .. } in &moves {
@@ -150,7 +162,9 @@ impl Step {
                 tx.get::<Booked>(&Booked::id(voucher, bank))?.map(|booked| booked.bookings.0).unwrap_or_default();
             let sides = expected_at(tx, voucher, bank)?;
             for side in sides.iter().filter(|side| bookings_of(side, &sides, &bookings).is_empty()) {
-                if let Standing::Moved(from, to) = side.standing {
+                if let Standing::Moved(from, to) = side.standing
+                    && from < span.1
+                {
                     unbooked.push((missing_at_bank(voucher, side), side.account.clone(), (from, to.plus_ms(delay_ms))));
                 }
             }

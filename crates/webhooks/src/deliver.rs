@@ -135,6 +135,8 @@ impl<C: Catalogue> Task for Deliver<C> {
 
     fn settle(&self, attempt: &Option<Attempt>, tx: &mut Tx) -> Result<Next, Stop> {
         let Some((attempt, mut endpoint)) = attempt.as_ref().zip(self.endpoint(tx)?) else {
+            // The endpoint is gone. It may have left more dead letters than one commit could clear.
+            tx.revive::<Self>(&format!("{}.", self.number), Self::MAX_IN_FLIGHT)?;
             return Ok(queue::leave(tx, self, false).map(|_| Next::Done)?);
         };
         let next = match attempt.error.as_ref().map(|cause| format!("{}: {cause}", attempt.event_id)) {
@@ -144,9 +146,8 @@ impl<C: Catalogue> Task for Deliver<C> {
             }
             Some(cause) => Next::Failed(Setback::Retry(cause)),
         };
-        let takes_others =
-            endpoint.last_delivered_at.is_some() && endpoint.last_delivered_at >= endpoint.last_failed_at;
-        let is_outage = matches!(attempt.status, None | Some(408 | 429 | 502..=504)) && !takes_others;
+        let is_outage =
+            matches!(attempt.status, None | Some(408 | 429 | 502..=504)) && !attempts::last_succeeded(tx, &endpoint)?;
         let patience = match (is_outage, self.follows_refusal) {
             (true, _) => OUTAGE_PATIENCE,
             (false, true) => 1,

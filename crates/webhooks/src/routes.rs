@@ -253,7 +253,7 @@ async fn delete<C: Catalogue>(call: Call) -> Result<Reply, Stop> {
         tx.delete::<Endpoint>(endpoint.name.clone());
         attempts::forget(tx, &endpoint);
         // Each finds the endpoint gone, and ends.
-        make_due::<C>(tx, &endpoint, i64::MAX)?;
+        make_due::<C>(tx, &endpoint)?;
         tx.review_lane::<Deliver<C>>(&endpoint.name);
         Ok(endpoint.view(tx)?)
     })
@@ -301,14 +301,14 @@ async fn replay<C: Catalogue>(call: Call) -> Result<Reply, Stop> {
     .await
 }
 
-fn make_due<C: Catalogue>(tx: &mut Tx, endpoint: &Endpoint, dead_letters: i64) -> Result<Retried, Stop> {
-    let dead = tx.revive::<Deliver<C>>(&format!("{}.", endpoint.number), dead_letters)?;
+fn make_due<C: Catalogue>(tx: &mut Tx, endpoint: &Endpoint) -> Result<Retried, Stop> {
+    let dead = tx.revive::<Deliver<C>>(&format!("{}.", endpoint.number), once::limits::PAGE_MAX.into())?;
     Ok(Retried { retried: dead + tx.retry_now::<Deliver<C>>(Some(&endpoint.name))? })
 }
 
 async fn retry<C: Catalogue>(call: Call) -> Result<Reply, Stop> {
     call.no_body()?;
-    change(call, |tx, endpoint| make_due::<C>(tx, &endpoint, once::limits::PAGE_MAX.into())).await
+    change(call, |tx, endpoint| make_due::<C>(tx, &endpoint)).await
 }
 
 async fn get(call: Call) -> Result<Reply, Stop> {

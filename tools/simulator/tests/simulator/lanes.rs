@@ -160,3 +160,16 @@ fn a_kind_of_task_without_destinations_has_one_lane_under_its_own_name() {
         assert_eq!(rig.read(depths).await[0].lane, "expire_holds");
     });
 }
+
+#[test]
+fn calling_off_a_call_and_the_one_behind_it_starts_the_third() {
+    worker(async |rig| {
+        for name in ["a", "b", "c"] {
+            schedule(rig, 0, [errand_to(NARROW, name)]).await;
+            rig.sleep(10).await;
+        }
+        rig.commit(|tx| ["a", "b"].into_iter().try_for_each(|name| tx.call_off(&errand(name)))).await;
+        rig.sleep(10).await;
+        assert_eq!(calls(rig), "a@0 c@0");
+    });
+}

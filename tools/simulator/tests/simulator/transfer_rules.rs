@@ -176,3 +176,12 @@ fn a_transfer_under_a_fence_that_holds_no_lock_is_refused() {
         assert_eq!(make(rig, fenced).await["code"], "stale_fence");
     });
 }
+
+#[test]
+fn a_write_with_a_query_that_would_be_ignored_is_refused() {
+    books(async |rig| {
+        let refusal = rig.ask("POST /v1/transfers?dry_run=true", pay("mint", "till", 1)).await;
+        assert!(refusal["detail"].as_str().is_some_and(|detail| detail.contains("dry_run")), "{refusal}");
+        assert_eq!(rig.get("/v1/accounts/till").await["balance"], 0);
+    });
+}

@@ -194,6 +194,18 @@ fn a_share_is_refused_only_while_the_others_are_over_the_limit() {
 }
 
 #[test]
+fn a_share_that_is_held_on_is_never_refused_later_and_outlives_its_counter() {
+    rig(async |rig| {
+        let share = || Share::new(&rig.node, "bytes", 100);
+        let (mut first, mut second) = (share(), share());
+        assert_eq!([first.hold(50), second.hold(101)], [Ok(()), Ok(())]);
+        rig.sleep(61_000).await;
+        assert_eq!([second.hold(101), first.hold(50)], [Ok(()), Ok(())]);
+        assert!(share().hold(1).is_err());
+    });
+}
+
+#[test]
 fn a_sound_traceparent_is_kept_and_any_other_is_replaced() {
     const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
     const SPAN: &str = "00f067aa0ba902b7";

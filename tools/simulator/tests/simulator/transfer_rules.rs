@@ -17,7 +17,8 @@ fn one_coin_with(fields: Value) -> Value {
 
 #[test]
 fn each_limit_of_a_transfer_is_exact() {
-    let limits: [(usize, fn(usize) -> Value); 6] = [
+    type OfSize = fn(usize) -> Value;
+    let limits: [(usize, OfSize); 6] = [
         (MAX as usize, |units| pay("well", "safe", units as i64)),
         (100, |count| json!({"legs": vec![pay("mint", "till", 1); count]})),
         (366 * 86_400_000, |ms| one_coin_with(json!({"hold": {"expires_in_ms": ms}}))),

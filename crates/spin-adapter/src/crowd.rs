@@ -2,35 +2,27 @@
 //!
 //! Spin starts an instance whenever none is free to take a request, which in a burst is at every request, and then
 //! spreads the load over them all. So busy instances beyond one for each core retire, and one of those
-//! stands in as the anchor: it counts as free and takes nothing, so that a burst queues for the instances that there are.
+//! becomes the [anchor].
 
-use std::{
-    cell::Cell,
-    rc::Rc,
-    thread,
-    time::{Duration, Instant},
+use std::{cell::Cell, rc::Rc};
+
+use once::{Configured, Node, Problem, Settings, Timestamp, commit::poll_pause_ms};
+
+use crate::{
+    anchor::{self, pulse},
+    tasks,
 };
-
-use once::{
-    Configured, Node, Problem, Settings, Timestamp,
-    commit::{counter_name, poll_pause_ms},
-};
-
-use crate::tasks;
 
 /// How often an instance tells the anchor that a crowd is being served.
 const PULSE_MS: i64 = 20;
-/// The anchor lets go when it has heard nothing for as long as it has stood, within these bounds. It should outlast a
-/// checkpoint, which stalls every writer, or Spin would start an instance for each request in the queue.
-const SHORTEST_SILENCE: Duration = Duration::from_millis(100);
-const LONGEST_SILENCE: Duration = Duration::from_millis(400);
 /// One instance takes requests while another commits.
 const FEWEST_SEATS: i64 = 2;
 /// Instances that start in one second beyond this many for each seat retire as soon as they have nothing to do.
 const BIRTHS_A_SEAT: i64 = 4;
 /// WebAssembly never gives memory back, so an instance that a large request has grown past this ends when it is quiet.
 const KEPT_BYTES: usize = 128 << 20;
-const TERM_MS: i64 = 10_000;
+const LONGEST_CLOSING_MS: i64 = 1_000;
+const LONGEST_WATCH_MS: i64 = 10_000;
 
 /// Only `onceward up` sets these. Without them no instance anchors, since nodes may share their counters, and one
 /// node's pulse would keep another's anchor down.
@@ -55,7 +47,7 @@ struct Standing {
 pub async fn on_entry(node: &Rc<Node>, component: &str, requests: fn() -> usize) {
     let (standing, now) = (node.state::<Standing>(), node.host.now());
     if requests() == 1 && memory_bytes() > KEPT_BYTES && !standing.is_leaving.get() {
-        return close(&standing).await;
+        return retire(node, None, requests).await;
     }
     let is_first = !standing.has_begun.replace(true);
     if !(is_first || node.has_grouped()) || standing.is_leaving.get() {
@@ -64,7 +56,7 @@ pub async fn on_entry(node: &Rc<Node>, component: &str, requests: fn() -> usize)
     let machine = node.configured::<Machine>().ok();
     let Some((node_name, cores)) = machine.as_ref().and_then(|machine| machine.0.as_ref()) else {
         if node.is_surplus() {
-            close(&standing).await;
+            retire(node, None, requests).await;
         }
         return;
     };
@@ -87,31 +79,53 @@ pub async fn on_entry(node: &Rc<Node>, component: &str, requests: fn() -> usize)
         pulse(node, &name(), 1);
     }
     if is_unseated {
-        close(&standing).await;
-        tasks::spawn(offer_to_anchor(node.clone(), name(), requests));
+        retire(node, Some(name()), requests).await;
     }
 }
 
 /// Spin sends nothing to an instance under backpressure, and drops it when it is idle. A request that it had accepted
 /// and not yet started would never start. It resumes a yield only when there is none, and the yield is sure to reach
 /// it only while the request has nothing else pending.
-async fn close(standing: &Standing) {
-    standing.is_leaving.set(true);
+async fn retire(node: &Rc<Node>, anchor_for: Option<String>, requests: fn() -> usize) {
+    node.state::<Standing>().is_leaving.set(true);
     wit_bindgen::yield_async().await;
     wit_bindgen::backpressure_inc();
+    tasks::spawn(wind_down(node.clone(), anchor_for, requests));
 }
 
 /// If it closed while it had work, Spin would start yet others for the requests that it could have taken.
 async fn retire_when_idle(node: Rc<Node>, name: String, requests: fn() -> usize) {
     let standing = node.state::<Standing>();
     let is_undecided = || standing.seat.get().is_none() && !standing.is_leaving.get();
-    if wait_for(&node, || !is_undecided() || is_alone(requests)).await && is_undecided() {
-        // The ends of the request's two bodies may be pending still, and each can keep a yield from reaching Spin.
+    wait_for(&node, LONGEST_WATCH_MS, || !is_undecided() || is_alone(requests)).await;
+    // The ends of the request's two bodies may be pending still, and each can keep a yield from reaching Spin.
+    for _ in 0..3 {
+        wit_bindgen::yield_async().await;
+    }
+    if is_undecided() && is_alone(requests) {
         standing.is_leaving.set(true);
-        wit_bindgen::yield_async().await;
-        wit_bindgen::yield_async().await;
-        close(&standing).await;
-        offer_to_anchor(node, name, requests).await;
+        wit_bindgen::backpressure_inc();
+        wind_down(node, Some(name), requests).await;
+    }
+}
+
+/// Spin may tell a closed instance of one request, which then waits until the instance ends or another request comes.
+/// So one that its work keeps alive opens again.
+async fn wind_down(node: Rc<Node>, anchor_for: Option<String>, requests: fn() -> usize) {
+    let beats = anchor_for.as_ref().and_then(|name| pulse(&node, name, 0));
+    if !wait_for(&node, LONGEST_CLOSING_MS, || is_alone(requests)).await {
+        // A drainer that had grown would be kept at work by the ticks, and never give its memory back.
+        if requests() > 0 || memory_bytes() <= KEPT_BYTES {
+            wit_bindgen::backpressure_dec();
+            node.state::<Standing>().is_leaving.set(false);
+        }
+        return;
+    }
+    // An anchor is no less deaf, so it stands only while others are sending.
+    if let Some(name) = anchor_for.filter(|name| pulse(&node, name, 0) != beats)
+        && anchor::offer(&node, &name, || is_alone(requests)).await == anchor::Offer::WasGivenWork
+    {
+        node.state::<Standing>().is_leaving.set(false);
     }
 }
 
@@ -120,10 +134,10 @@ fn is_alone(requests: fn() -> usize) -> bool {
     requests() == 0 && tasks::count() == 1
 }
 
-/// Takes at least a pulse's time, and gives up after a term.
-async fn wait_for(node: &Node, condition: impl Fn() -> bool) -> bool {
+/// Takes at least a pulse's time.
+async fn wait_for(node: &Node, limit_ms: i64, condition: impl Fn() -> bool) -> bool {
     let mut waited_ms = 0;
-    while waited_ms < TERM_MS {
+    while waited_ms < limit_ms {
         let pause_ms = poll_pause_ms(waited_ms).max(PULSE_MS);
         node.host.sleep(pause_ms).await;
         waited_ms += pause_ms;
@@ -138,54 +152,5 @@ fn memory_bytes() -> usize {
     cfg_select! {
         target_arch = "wasm32" => { core::arch::wasm32::memory_size(0) << 16 }
         _ => { 0 }
-    }
-}
-
-fn term(node: &Node, name: &str) -> String {
-    counter_name(&format!("anchor:{name}"), node.host.now(), TERM_MS)
-}
-
-fn claim(node: &Node, term: &str) -> bool {
-    node.host.tokens().increment(term, 1) == Some(1)
-}
-
-fn pulse(node: &Node, name: &str, by: i64) -> Option<i64> {
-    node.host.tokens().increment(&counter_name(&format!("pulse:{name}"), node.host.now(), 100 * TERM_MS), by)
-}
-
-/// The first retired instance to finish its work becomes the anchor, and the others end.
-async fn offer_to_anchor(node: Rc<Node>, name: String, requests: fn() -> usize) {
-    let beats = pulse(&node, &name, 0);
-    if !wait_for(&node, || is_alone(requests)).await {
-        return;
-    }
-    // Spin may tell the anchor of one request, which then waits for the next. A lone caller would send none.
-    let mut held = term(&node, &name);
-    if pulse(&node, &name, 0) == beats || !claim(&node, &held) {
-        return;
-    }
-    wit_bindgen::backpressure_dec();
-    // Spin now marks the instance as free, and may hand it a request that was queued.
-    wit_bindgen::yield_async().await;
-    wit_bindgen::yield_async().await;
-    if is_alone(requests) {
-        stand(&node, &name, &mut held);
-        wit_bindgen::backpressure_inc();
-    } else {
-        node.state::<Standing>().is_leaving.set(false);
-    }
-    node.host.tokens().delete(&[held]);
-}
-
-/// Blocked in calls that do not yield, the instance stays as Spin last saw it.
-fn stand(node: &Node, name: &str, held: &mut String) {
-    let (began, mut last) = (Instant::now(), None);
-    loop {
-        let (term, beats) = (term(node, name), pulse(node, name, 0));
-        if last.replace(beats) == Some(beats) || (term != *held && !claim(node, &term)) {
-            return;
-        }
-        *held = term;
-        thread::sleep(began.elapsed().clamp(SHORTEST_SILENCE, LONGEST_SILENCE));
     }
 }

@@ -1,5 +1,6 @@
 //! Onceward's ports on Spin. A component is one call of [`component!`].
 
+mod anchor;
 mod body;
 mod crowd;
 mod host;

@@ -8,6 +8,7 @@ mod costs;
 mod deadlines;
 mod destinations;
 mod errand;
+mod floods;
 mod flow_holds;
 mod flows;
 mod http_rules;

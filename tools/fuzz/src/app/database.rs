@@ -80,10 +80,11 @@ impl Database {
 
 /// SQLite would take it, but PostgreSQL would fail the commit at every retry.
 fn refuse_nul(statement: &str, parameters: &[Value]) {
+    let takes_json = statement.contains("json_each") || statement.starts_with("INSERT INTO writes_");
     for parameter in parameters {
         let Value::Text(text) = parameter else { continue };
         // Rows and keys travel as JSON arrays, in which the NUL of a cell that is itself JSON is escaped twice.
-        let is_in_cell = || text.starts_with('[') && text.replace(r"\\", "").contains(r"\u0000");
+        let is_in_cell = || takes_json && text.replace(r"\\", "").contains(r"\u0000");
         assert!(!text.contains('\0') && !is_in_cell(), "{statement} was given a NUL in {text:?}");
     }
 }

@@ -11,7 +11,6 @@ use once::{
     ports::Sql,
     store::{Dialect, Sqlite, Value},
 };
-use rusqlite::types::Value as Stored;
 
 /// Tables that may be read whole. Each has a fixed bound, or holds only what operators define or what is outstanding.
 const SMALL: [&str; 8] =
@@ -44,21 +43,7 @@ impl Database {
 
     /// Nothing is wrong with this database, so a statement that fails is a finding.
     fn run(&self, statement: &str, parameters: &[Value]) -> Vec<Vec<Value>> {
-        let parameters = rusqlite::params_from_iter(parameters.iter().map(|value| match value {
-            Value::Null => Stored::Null,
-            Value::Integer(number) => Stored::Integer(*number),
-            Value::Text(text) => Stored::Text(text.clone()),
-        }));
-        let cell = |stored| match stored {
-            Stored::Null => Value::Null,
-            Stored::Integer(number) => Value::Integer(number),
-            Stored::Text(text) => Value::Text(text),
-            other => panic!("{statement} gave {other:?}"),
-        };
-        let rows = self.sqlite.prepare_cached(statement).and_then(|mut prepared| {
-            let columns = prepared.column_count();
-            prepared.query_map(parameters, |row| (0..columns).map(|at| row.get(at).map(cell)).collect())?.collect()
-        });
+        let rows = bare_host::sqlite::query(&self.sqlite, statement, parameters);
         rows.unwrap_or_else(|error| panic!("{statement} failed: {error}"))
     }
 

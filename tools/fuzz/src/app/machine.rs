@@ -1,19 +1,14 @@
-//! The ports, in memory and with no faults. Time passes only when no task can run.
+//! The ports, in memory and with no faults.
 
 use std::{
     cell::{Cell, RefCell},
     collections::{BTreeMap, BTreeSet},
     rc::Rc,
-    sync::{Arc, LazyLock, OnceLock},
-    task::{Context, Poll, Wake, Waker},
+    sync::LazyLock,
 };
 
-use futures::{
-    FutureExt, StreamExt,
-    channel::oneshot,
-    future::{LocalBoxFuture, ready},
-    stream::FuturesUnordered,
-};
+use bare_host::{Counters, Executor};
+use futures::future::{LocalBoxFuture, ready};
 use once::{
     Fault, Timestamp,
     ports::{Host, Request, Response, Sql, Tokens, Unknown},
@@ -25,8 +20,6 @@ use super::database::Database;
 use crate::{apple::SIGNER, stories::NOW_MS};
 
 pub const ADMIN_KEY: &str = "admin";
-/// Far more than any sound input takes.
-const MAX_TURNS: usize = 100_000;
 /// An input can rightly make these tasks into dead letters.
 const MAY_DIE: [&str; 2] = ["webhook:", "verify_receipt:"];
 
@@ -58,13 +51,9 @@ pub struct Answer {
 pub struct Machine {
     /// The main one and the audit ledger's.
     databases: [Rc<Database>; 2],
-    now_ms: Cell<i64>,
+    pub executor: Executor,
     random: RefCell<fastrand::Rng>,
-    tokens: RefCell<BTreeMap<String, i64>>,
-    spawned: RefCell<Vec<LocalBoxFuture<'static, ()>>>,
-    tasks: RefCell<FuturesUnordered<LocalBoxFuture<'static, ()>>>,
-    timers: RefCell<BTreeMap<i64, Vec<oneshot::Sender<()>>>>,
-    turns: Cell<usize>,
+    tokens: Counters,
     /// Each is given once, to the first call that it fits.
     pub answers: RefCell<Vec<Answer>>,
     /// Someone has called the drainer.
@@ -77,77 +66,23 @@ impl Machine {
     pub fn new(databases: &[Rc<Database>; 2], seed: u64) -> Rc<Self> {
         Rc::new(Self {
             databases: databases.clone(),
-            now_ms: Cell::new(NOW_MS),
+            executor: Executor::default(),
             random: RefCell::new(fastrand::Rng::with_seed(seed)),
-            tokens: RefCell::default(),
-            spawned: RefCell::default(),
-            tasks: RefCell::default(),
-            timers: RefCell::default(),
-            turns: Cell::new(0),
+            tokens: Counters::default(),
             answers: RefCell::default(),
             wake_up: Cell::new(false),
             accepted: RefCell::default(),
         })
     }
-
-    pub fn skip(&self, ms: u32) {
-        self.now_ms.update(|now_ms| now_ms + i64::from(ms));
-    }
-
-    /// Runs all tasks until this one ends.
-    pub fn finish<T: 'static>(&self, work: impl Future<Output = T> + 'static) -> T {
-        let (sender, mut outcome) = oneshot::channel();
-        self.spawn(Box::pin(async move { drop(sender.send(work.await)) }));
-        loop {
-            self.run_ready();
-            if let Ok(Some(outcome)) = outcome.try_recv() {
-                return outcome;
-            }
-            let (due_ms, sleepers) = self.timers.borrow_mut().pop_first().expect("a request waits for ever");
-            self.now_ms.update(|now_ms| now_ms.max(due_ms));
-            // Dropping a sender wakes its sleeper.
-            drop(sleepers);
-        }
-    }
-
-    /// Tasks refer to the machine, which would otherwise never be dropped.
-    pub fn stop(&self) {
-        drop((self.tasks.take(), self.spawned.take()));
-    }
-
-    fn run_ready(&self) {
-        let mut tasks = self.tasks.borrow_mut();
-        loop {
-            self.turns.update(|turns| turns + 1);
-            assert!(self.turns.get() < MAX_TURNS, "the work does not come to an end");
-            tasks.extend(self.spawned.take());
-            let bell = Arc::new(Bell::default());
-            let ended = tasks.poll_next_unpin(&mut Context::from_waker(&Waker::from(bell.clone())));
-            if ended != Poll::Ready(Some(())) && bell.0.get().is_none() && self.spawned.borrow().is_empty() {
-                return;
-            }
-        }
-    }
-}
-
-#[derive(Default)]
-struct Bell(OnceLock<()>);
-
-impl Wake for Bell {
-    fn wake(self: Arc<Self>) {
-        self.0.get_or_init(|| ());
-    }
 }
 
 impl Host for Machine {
     fn now(&self) -> Timestamp {
-        Timestamp::from_ms(self.now_ms.get())
+        Timestamp::from_ms(NOW_MS + self.executor.elapsed_ms())
     }
 
     fn sleep(&self, ms: i64) -> LocalBoxFuture<'static, ()> {
-        let (sender, receiver) = oneshot::channel();
-        self.timers.borrow_mut().entry(self.now_ms.get() + ms.max(0)).or_default().push(sender);
-        Box::pin(receiver.map(drop))
+        self.executor.sleep(ms)
     }
 
     fn random(&self) -> u64 {
@@ -155,7 +90,7 @@ impl Host for Machine {
     }
 
     fn spawn(&self, work: LocalBoxFuture<'static, ()>) {
-        self.spawned.borrow_mut().push(work);
+        self.executor.spawn(work);
     }
 
     /// Each reply of 500 or more is logged as an error, and so is each fault of a task.
@@ -182,7 +117,7 @@ impl Host for Machine {
     }
 
     fn tokens(&self) -> &dyn Tokens {
-        self
+        &self.tokens
     }
 
     fn send(&self, request: Request) -> LocalBoxFuture<'static, Result<Response, Unknown>> {
@@ -198,19 +133,5 @@ impl Host for Machine {
             (Some("apple.invalid"), None) => response(404, br#"{"errorCode": 4040010}"#),
             _ => response(200, b""),
         })))
-    }
-}
-
-impl Tokens for Machine {
-    fn increment(&self, name: &str, by: i64) -> Option<i64> {
-        Some(*self.tokens.borrow_mut().entry(name.into()).and_modify(|count| *count += by).or_insert(by))
-    }
-
-    fn delete(&self, names: &[String]) {
-        self.tokens.borrow_mut().retain(|name, _| !names.contains(name));
-    }
-
-    fn names(&self) -> Vec<String> {
-        self.tokens.borrow().keys().cloned().collect()
     }
 }

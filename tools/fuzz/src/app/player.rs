@@ -47,10 +47,10 @@ impl Player {
                 if self.machine.wake_up.take() {
                     self.drain(Some(WAKE_HEADER));
                 }
-                self.machine.finish(self.machine.sleep(PAUSE_MS));
+                self.machine.executor.finish(self.machine.sleep(PAUSE_MS));
             }
         }
-        self.machine.stop();
+        self.machine.executor.stop();
         self.all_accepted
     }
 
@@ -59,7 +59,7 @@ impl Player {
         match verb {
             "WITH" => drop(self.headers.append(HeaderName::try_from(subject).ok()?, HeaderValue::try_from(rest).ok()?)),
             "WAIT" => {
-                self.machine.skip(subject.parse().ok()?);
+                self.machine.executor.skip(subject.parse::<u32>().ok()?.into());
                 self.drain(None);
             }
             "ANSWER" => {
@@ -93,7 +93,7 @@ impl Player {
         let (name, routes) = *app::COMPONENTS.iter().find(|(_, routes)| serves(routes)).unwrap_or(&app::COMPONENTS[0]);
         let node = self.nodes.entry(name).or_insert_with(|| Node::new(self.machine.clone(), app::MIGRATIONS)).clone();
         let read_body = async |limit| if body.len() > limit { Err(BodyError::TooLarge) } else { Ok(body) };
-        self.machine.finish(async move { web::serve(&node, routes, parts, read_body).await })
+        self.machine.executor.finish(web::serve(&node, routes, parts, read_body))
     }
 
     fn remember(&mut self, reply: &Value) {

@@ -6,15 +6,13 @@ use std::{
     rc::Rc,
 };
 
+use bare_host::sqlite;
 use once::{
     Fault, Timestamp,
     ports::{Sql, Storage},
     store::{self, Dialect, Migration, Mode, Value},
 };
-use rusqlite::{
-    Connection, ErrorCode,
-    types::{ToSqlOutput, ValueRef},
-};
+use rusqlite::Connection;
 use tempfile::TempDir;
 
 use super::START_MS;
@@ -99,21 +97,7 @@ impl Database {
     }
 
     fn query(&self, statement: &str, parameters: &[Value]) -> rusqlite::Result<Vec<Vec<Value>>> {
-        let mut statement = self.raw.prepare_cached(statement)?;
-        let columns = statement.column_count();
-        let parameters = rusqlite::params_from_iter(parameters.iter().map(|value| {
-            ToSqlOutput::Borrowed(match value {
-                Value::Null => ValueRef::Null,
-                Value::Integer(number) => ValueRef::Integer(*number),
-                Value::Text(text) => ValueRef::Text(text.as_bytes()),
-            })
-        }));
-        let cell = |value: ValueRef| match value {
-            ValueRef::Integer(number) => Value::Integer(number),
-            ValueRef::Text(text) => Value::Text(str::from_utf8(text).expect("only UTF-8 is stored").into()),
-            _ => Value::Null,
-        };
-        statement.query_map(parameters, |row| (0..columns).map(|at| row.get_ref(at).map(cell)).collect())?.collect()
+        sqlite::query(&self.raw, statement, parameters)
     }
 }
 
@@ -158,7 +142,7 @@ impl Session {
         let rows = self.database.query(statement, parameters);
         self.changes_before.set((!raw.is_autocommit()).then_some(changes));
         let wrote = raw.is_autocommit() && raw.total_changes() != changes && !statement.starts_with("ROLLBACK");
-        Ok((rows.map_err(fault)?, wrote))
+        Ok((rows.map_err(sqlite::fault)?, wrote))
     }
 
     pub fn has_changes(&self) -> bool {
@@ -185,12 +169,5 @@ impl Sql for Session {
 
     fn execute(&self, statement: &str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>, Fault> {
         self.run(statement, &parameters).map(|(rows, _)| rows)
-    }
-}
-
-fn fault(error: rusqlite::Error) -> Fault {
-    match error.sqlite_error_code() {
-        Some(ErrorCode::ConstraintViolation) => Fault::Rejected(error.to_string()),
-        _ => Fault::Storage(error.to_string()),
     }
 }

@@ -124,7 +124,7 @@ fn a_duplicate_on_another_instance_gets_the_first_reply_without_taking_the_lock(
 fn a_token_whose_holder_died_delays_its_request_briefly_and_no_other_at_all() {
     rig(async |rig| {
         let token = once::commit::counter_name("key:held", rig.node.now(), 10_000);
-        rig.host.tokens.borrow_mut().insert(token, 1);
+        rig.host.tokens.0.borrow_mut().insert(token, 1);
         rig.node.commit(keyed("free")).await.unwrap();
         assert!(rig.elapsed_ms() < 10);
         rig.node.commit(keyed("held")).await.unwrap();

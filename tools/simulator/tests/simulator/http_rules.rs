@@ -189,7 +189,7 @@ fn a_share_is_refused_only_while_the_others_are_over_the_limit() {
             assert_eq!(first.hold(amount), Ok(()));
             assert_eq!(share().hold(50).is_ok(), admits_another, "{amount}");
         }
-        assert!(rig.host.tokens.borrow().values().all(|count| *count == 0));
+        assert!(rig.host.tokens.0.borrow().values().all(|count| *count == 0));
     });
 }
 

@@ -5,18 +5,10 @@ use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
     rc::Rc,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    task::{Context, Wake, Waker},
 };
 
-use futures::{
-    FutureExt,
-    channel::oneshot,
-    future::{LocalBoxFuture, pending},
-};
+use bare_host::{Counters, Executor, sqlite};
+use futures::future::{LocalBoxFuture, pending};
 use once::{
     Fault, Node, Stop, Timestamp, Tx,
     meter::Counts,
@@ -24,12 +16,10 @@ use once::{
     store::{Dialect, Sqlite, Value},
     web::{self, Route},
 };
-use rusqlite::types::{Value as Stored, ValueRef};
 use serde_json::Value as Json;
 
 /// 2030-01-01T00:00:00Z.
 pub const START_MS: i64 = 1_893_456_000_000;
-const MAX_STEPS: usize = 100_000;
 
 type Rows = Result<Vec<Vec<Value>>, Fault>;
 type Interceptor = Box<dyn Fn(&str) -> Option<Rows>>;
@@ -43,16 +33,14 @@ pub struct Rig {
 pub struct Machine {
     pub database: Rc<Database>,
     pub settings: RefCell<BTreeMap<String, String>>,
-    pub tokens: RefCell<BTreeMap<String, i64>>,
+    pub tokens: Counters,
     /// Outside calls, none of which is answered.
     pub sent: RefCell<Vec<Request>>,
     log: RefCell<Vec<Json>>,
-    elapsed_ms: Cell<i64>,
+    executor: Executor,
     skipped_ms: Cell<i64>,
     stopped_at: Cell<Option<Timestamp>>,
     drawn: Cell<u64>,
-    timers: RefCell<BTreeMap<i64, Vec<oneshot::Sender<()>>>>,
-    tasks: RefCell<Vec<LocalBoxFuture<'static, ()>>>,
 }
 
 pub struct Database {
@@ -61,38 +49,14 @@ pub struct Database {
     interceptor: RefCell<Interceptor>,
 }
 
-struct Bell(AtomicBool);
-
-impl Wake for Bell {
-    fn wake(self: Arc<Self>) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-}
-
 /// Runs until the script ends.
 pub fn rig(script: impl AsyncFnOnce(&Rig)) {
     let host = Rc::new(Machine::default());
     let rig = Rig { node: Node::new(host.clone(), app::MIGRATIONS), host: host.clone() };
     rig.set("api_key", "app");
     rig.set("admin_key", "admin");
-    let bell = Arc::new(Bell(AtomicBool::new(false)));
-    let waker = Waker::from(bell.clone());
-    let (mut script, mut context) = (Box::pin(script(&rig)), Context::from_waker(&waker));
-    for _ in 0..MAX_STEPS {
-        if script.poll_unpin(&mut context).is_ready() {
-            return drop(host.tasks.take());
-        }
-        let mut tasks = host.tasks.take();
-        tasks.retain_mut(|task| task.poll_unpin(&mut context).is_pending());
-        let has_spawned = !host.tasks.borrow().is_empty();
-        host.tasks.borrow_mut().splice(..0, tasks);
-        if !bell.0.swap(false, Ordering::Relaxed) && !has_spawned {
-            // Dropping a timer ends its sleep.
-            let (due_ms, _) = host.timers.borrow_mut().pop_first().expect("the script waits for what will never come");
-            host.elapsed_ms.set(due_ms);
-        }
-    }
-    panic!("the script does not come to an end");
+    host.executor.finish(script(&rig));
+    host.executor.stop();
 }
 
 /// With the admin key, unless `headers` has an `authorization`. `line` is a method, a space and a target.
@@ -153,7 +117,7 @@ impl Rig {
     }
 
     pub fn elapsed_ms(&self) -> i64 {
-        self.host.elapsed_ms.get()
+        self.host.executor.elapsed_ms()
     }
 
     /// The product's clock stands at `now` for as long as `work` takes, and then goes on from there.
@@ -193,13 +157,13 @@ impl Rig {
 
 impl Host for Machine {
     fn now(&self) -> Timestamp {
-        self.stopped_at.get().unwrap_or(Timestamp::from_ms(START_MS + self.elapsed_ms.get() + self.skipped_ms.get()))
+        self.stopped_at
+            .get()
+            .unwrap_or(Timestamp::from_ms(START_MS + self.executor.elapsed_ms() + self.skipped_ms.get()))
     }
 
     fn sleep(&self, ms: i64) -> LocalBoxFuture<'static, ()> {
-        let (timer, ended) = oneshot::channel();
-        self.timers.borrow_mut().entry(self.elapsed_ms.get() + ms.max(0)).or_default().push(timer);
-        Box::pin(ended.map(drop))
+        self.executor.sleep(ms)
     }
 
     fn random(&self) -> u64 {
@@ -208,7 +172,7 @@ impl Host for Machine {
     }
 
     fn spawn(&self, work: LocalBoxFuture<'static, ()>) {
-        self.tasks.borrow_mut().push(work);
+        self.executor.spawn(work);
     }
 
     fn log(&self, line: &str) {
@@ -224,26 +188,12 @@ impl Host for Machine {
     }
 
     fn tokens(&self) -> &dyn Tokens {
-        self
+        &self.tokens
     }
 
     fn send(&self, request: Request) -> LocalBoxFuture<'static, Result<Response, Unknown>> {
         self.sent.borrow_mut().push(request);
         Box::pin(pending())
-    }
-}
-
-impl Tokens for Machine {
-    fn increment(&self, name: &str, by: i64) -> Option<i64> {
-        Some(*self.tokens.borrow_mut().entry(name.into()).and_modify(|count| *count += by).or_insert(by))
-    }
-
-    fn delete(&self, names: &[String]) {
-        self.tokens.borrow_mut().retain(|name, _| !names.contains(name));
-    }
-
-    fn names(&self) -> Vec<String> {
-        self.tokens.borrow().keys().cloned().collect()
     }
 }
 
@@ -256,24 +206,6 @@ impl Default for Database {
 
 /// All share one, since transactions never overlap in one thread.
 struct Connection(Rc<Database>);
-
-impl Connection {
-    fn query(&self, statement: &str, parameters: Vec<Value>) -> rusqlite::Result<Vec<Vec<Value>>> {
-        let mut statement = self.0.raw.prepare_cached(statement)?;
-        let columns = statement.column_count();
-        let parameters = rusqlite::params_from_iter(parameters.into_iter().map(|value| match value {
-            Value::Null => Stored::Null,
-            Value::Integer(number) => Stored::Integer(number),
-            Value::Text(text) => Stored::Text(text),
-        }));
-        let cell = |value: ValueRef| match value {
-            ValueRef::Integer(number) => Value::Integer(number),
-            ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text).into()),
-            _ => Value::Null,
-        };
-        statement.query_map(parameters, |row| (0..columns).map(|at| row.get_ref(at).map(cell)).collect())?.collect()
-    }
-}
 
 impl Sql for Connection {
     fn dialect(&self) -> &'static dyn Dialect {
@@ -289,10 +221,7 @@ impl Sql for Connection {
         if statement.starts_with("PRAGMA") {
             return Ok(vec![vec![Value::Text("wal".into())]]);
         }
-        self.query(statement, parameters).map_err(|error| match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::ConstraintViolation) => Fault::Rejected(error.to_string()),
-            _ => Fault::Storage(error.to_string()),
-        })
+        sqlite::query(&self.0.raw, statement, &parameters).map_err(sqlite::fault)
     }
 }
 

@@ -23,7 +23,7 @@ fn a_sweep_removes_a_counter_only_after_its_window() {
         rig.node.count_in_window("calls", 1, 1_000);
         for (ms, left) in [(999, 1), (1_001, 0)] {
             rig.at(Timestamp::from_ms(START_MS + ms), async { sweep_tokens(&rig.node) }).await;
-            assert_eq!(rig.host.tokens.borrow().len(), left);
+            assert_eq!(rig.host.tokens.0.borrow().len(), left);
         }
     });
 }
@@ -33,6 +33,6 @@ fn a_keys_token_is_given_back_after_its_commit() {
     books(async |rig| {
         make(rig, pay("mint", "till", 1)).await;
         rig.sleep(5).await;
-        assert!(!rig.host.tokens.borrow().keys().any(|name| name.starts_with("key:")));
+        assert!(!rig.host.tokens.0.borrow().keys().any(|name| name.starts_with("key:")));
     });
 }

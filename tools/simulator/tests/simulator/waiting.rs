@@ -65,10 +65,10 @@ fn waiters_beyond_the_limit_are_answered_at_once_and_each_gives_its_place_back()
     rig(async |rig| {
         // Other instances hold all but two of the 256 places.
         let waiters = once::commit::counter_name("waiters", rig.node.now(), 60_000);
-        rig.host.tokens.borrow_mut().insert(waiters.clone(), 254);
+        rig.host.tokens.0.borrow_mut().insert(waiters.clone(), 254);
         let replies = join_all([(); 4].map(|()| first_event(rig, "wait=1"))).await;
         assert_eq!(replies.iter().map(|(_, ms)| ms / 100).collect::<Vec<_>>(), [10, 10, 0, 0]);
-        assert_eq!(rig.host.tokens.borrow()[&waiters], 254);
+        assert_eq!(rig.host.tokens.0.borrow()[&waiters], 254);
     });
 }
 

@@ -43,6 +43,15 @@ struct Candidate {
     /// Its name allows for directions, so one that holds other words too is still a candidate.
     is_kind: bool,
     first_debit_line: Option<u32>,
+    /// A lone dash is also how an empty cell is written, unless the column marks credits too.
+    first_dash_line: Option<u32>,
+    has_credits: bool,
+}
+
+impl Candidate {
+    fn debit_line(&self) -> Option<u32> {
+        self.first_debit_line.or(self.first_dash_line.filter(|_| self.is_kind || self.has_credits))
+    }
 }
 
 pub fn survey<'a>(
@@ -54,7 +63,13 @@ pub fn survey<'a>(
     let mut order = Evidence::given(options.date_order, "date_order");
     let (Amounts::Single(outgoing) | Amounts::Split { debit: outgoing, .. }) = header.amounts;
     let (mut has_negatives, mut has_credit_words, mut first_unsigned_line) = (false, false, None);
-    let candidate = |&index| Candidate { index, is_kind: header.kinds.contains(&index), first_debit_line: None };
+    let candidate = |&index| Candidate {
+        index,
+        is_kind: header.kinds.contains(&index),
+        first_debit_line: None,
+        first_dash_line: None,
+        has_credits: false,
+    };
     let mut candidates: Vec<_> = header.texts.iter().map(candidate).collect();
 
     for row in rows {
@@ -74,8 +89,10 @@ pub fn survey<'a>(
         candidates.retain_mut(|candidate| {
             let cell = row.cell(candidate.index);
             let direction = words::direction(cell);
-            if direction == Some(-1) && (candidate.is_kind || cell != "-") {
-                candidate.first_debit_line.get_or_insert(row.record.line);
+            candidate.has_credits |= direction == Some(1);
+            if direction == Some(-1) {
+                let first = if cell == "-" { &mut candidate.first_dash_line } else { &mut candidate.first_debit_line };
+                first.get_or_insert(row.record.line);
             }
             direction.is_some() || cell.is_empty() || candidate.is_kind
         });
@@ -85,12 +102,13 @@ pub fn survey<'a>(
     if let (Amounts::Single(_), None, false, Some(line)) =
         (header.amounts, indicator, has_negatives, first_unsigned_line)
     {
-        match candidates.iter().find(|candidate| candidate.first_debit_line.is_some()) {
-            Some(Candidate { index, is_kind: true, .. }) => indicator = Some(*index),
-            Some(Candidate { index, first_debit_line, .. }) => {
+        let marked = candidates.iter().find_map(|it| Some((it.index, it.is_kind, it.debit_line()?)));
+        match marked.or(header.lone_side.map(|index| (index, false, line))) {
+            Some((index, true, _)) => indicator = Some(index),
+            Some((index, false, line)) => {
                 let cause = "no amount has a minus, and this column seems to say which are debits; name it \
                              debit_credit, or remove it";
-                return Err(header.fault(first_debit_line.unwrap_or(line), *index, cause));
+                return Err(header.fault(line, index, cause));
             }
             None if has_credit_words => {
                 let cause = "the amount is ambiguous: only credits are marked, so it may be a debit; mark it DR or CR";

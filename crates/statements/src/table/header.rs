@@ -36,6 +36,8 @@ pub struct Header {
     pub date: usize,
     pub amounts: Amounts,
     pub indicator: Option<usize>,
+    /// A debit or a credit column without its partner.
+    pub lone_side: Option<usize>,
     pub currency: Option<usize>,
     pub account: Option<usize>,
     pub balance: Option<usize>,
@@ -65,7 +67,8 @@ impl Header {
                 _ => Ok(columns.first().copied()),
             }
         };
-        let amounts = match (best(Role::Debit)?, best(Role::Credit)?) {
+        let (debit, credit) = (best(Role::Debit)?, best(Role::Credit)?);
+        let amounts = match (debit, credit) {
             (Some(debit), Some(credit)) => Amounts::Split { debit, credit },
             _ => Amounts::Single(best(Role::Amount)?.ok_or_else(|| {
                 format!("line {line}: the header needs an amount column, or both debit and credit; rename the columns")
@@ -89,6 +92,7 @@ impl Header {
             date: best(Role::Date)?.ok_or(MISSING)?,
             amounts,
             indicator: best(Role::Indicator)?,
+            lone_side: debit.xor(credit),
             currency,
             account: best(Role::Account)?,
             balance: best(Role::Balance)?,

@@ -70,6 +70,7 @@ pub fn role(name: &str) -> (Role, u8) {
         | "indicator"
         | "direction"
         | "sign"
+        | "vorzeichen"
         | "sollhaben"
         | "sollhabenkennzeichen"
         | "sh" => (Role::Indicator, 0),
@@ -86,6 +87,7 @@ pub fn role(name: &str) -> (Role, u8) {
         "type" | "transactiontype" | "typ" | "art" | "umsatzart" | "umsatztyp" | "buchungsart" | "buchungstext" => {
             (Role::Kind, 0)
         }
+        "" if name.contains('±') || (name.contains('+') && name.contains(['-', '−'])) => (Role::Indicator, 0),
         _ => (Role::Text, 0),
     }
 }
@@ -103,7 +105,7 @@ pub fn direction(word: &str) -> Option<i64> {
 
 pub fn status(cell: &str) -> Status {
     match fold(cell).trim_start_matches("umsatz") {
-        "" | "complete" | "done" | "executed" | "paid" | "processed" | "success" | "successful" | "ausgeführt"
+        "" | "complete" | "done" | "executed" | "paid" | "processed" | "success" | "successful" | "ausgefuehrt"
         | "book" | "booked" | "posted" | "completed" | "cleared" | "settled" | "gebucht" => Status::Booked,
         "pdng" | "pending" | "scheduled" | "failed" | "declined" | "rejected" | "cancelled" | "canceled"
         | "reverted" | "vorgemerkt" | "offen" | "ausstehend" | "abgelehnt" => Status::NotBooked,

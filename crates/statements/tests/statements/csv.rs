@@ -51,6 +51,10 @@ fn saved_and_typed_forms_give_the_clean_result() {
         reshaped("Soll,Haben", "-3000,0.00", "-,110.70"),
         reshaped("Umsatz,Soll/Haben", "3000,S", "110.70,H"),
         reshaped("amount,D/C", "-3000,D", "110.70,C"),
+        reshaped("amount,+/-", "3000,-", "110.70,+"),
+        reshaped("Betrag,Vorzeichen", "3000,-", "110.70,+"),
+        reshaped("Betrag,Status", "-3000,Ausgeführt", "110.70,Gebucht"),
+        reshaped("amount,debit", "-3000,true", "110.70,false"),
     ];
     let utf16 = [u16::to_le_bytes, u16::to_be_bytes]
         .into_iter()
@@ -179,6 +183,9 @@ fn unsigned_amounts_take_their_direction_from_a_column_or_are_refused() {
     assert_eq!(amounts(&read(file("amount,type", ["-1,Debit", "2,Fee refund"]))), [-100, 200]);
     refused(file("amount,type", ["1,Debit", "2,Fee"]), "line 3", "which way");
     refused(file("amount,flow", ["1,Debit", "2,Credit"]), "line 2, column 4", "debit_credit");
+    refused(file("amount,flow", ["1,+", "2,-"]), "line 3, column 4", "debit_credit");
+    refused(file("amount,debit", ["1,true", "2,false"]), "line 2, column 4", "debit_credit");
+    assert_eq!(amounts(&read(file("amount,note", ["1,-", "2,-"]))), [100, 200]);
     refused(file("debit,credit", ["-1,", "2,"]), "line 3", "ambiguous");
     refused(file("debit,credit", ["1,", "2,3"]), "line 3", "both");
 }

@@ -184,8 +184,15 @@ fn a_sqlite_deployment_moves_to_postgresql_with_its_keys_and_unfinished_work() {
             .unwrap();
     assert!(failure.to_string().contains("transfers"), "{failure}");
     town.execute("UPDATE transfers SET reference = 'é\"\\' WHERE reference IS NOT NULL");
+    postgres.query(&audit_url, "INSERT INTO blocks VALUES (1000000, 'of a ledger that is in use', 0, '')").unwrap();
+    assert!(move_up(&town).unwrap_err().to_string().contains("audit.db lacks"));
+    postgres.query(&audit_url, "DELETE FROM blocks WHERE last = 1000000").unwrap();
     assert!(move_up(&town).unwrap().contains("idempotency_keys: 3 rows"));
-    assert!(move_up(&town).unwrap_err().to_string().contains("--replace") && town.server.restart().is_err());
+    assert!(move_up(&town).unwrap_err().to_string().contains("moved already") && town.server.restart().is_err());
+    let marker = town.server.state_dir().join("moved-to-postgres");
+    fs::remove_file(&marker).unwrap();
+    assert!(move_up(&town).unwrap_err().to_string().contains("--replace"));
+    fs::write(marker, "").unwrap();
     let stale = town.server.state_dir().join("stale.tar").display().to_string();
     assert!(town.server.command(&["backup", &stale]).unwrap_err().to_string().contains("moved"));
 

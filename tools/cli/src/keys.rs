@@ -11,17 +11,21 @@ use std::{
 use anyhow::Context;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 
+/// From the environment. An empty value means unset.
+pub fn setting(name: &str) -> Option<String> {
+    env::var(format!("SPIN_VARIABLE_{}", name.to_uppercase())).ok().filter(|value| !value.trim().is_empty())
+}
+
 /// The key from the environment, or else from a file in the state folder that is made once.
-pub fn find_or_make(setting: &str, state_dir: &Path) -> anyhow::Result<String> {
-    let variable = format!("SPIN_VARIABLE_{}", setting.to_uppercase());
-    if let Some(key) = env::var(variable).ok().filter(|key| !key.trim().is_empty()) {
+pub fn find_or_make(name: &str, state_dir: &Path) -> anyhow::Result<String> {
+    if let Some(key) = setting(name) {
         return Ok(key);
     }
-    let path = state_dir.join(setting);
+    let path = state_dir.join(name);
     if fs::metadata(&path).map_or(true, |file| file.len() == 0) {
         write_new(&path).with_context(|| format!("cannot write {}", path.display()))?;
     }
-    println!("{setting} is in {}", path.display());
+    println!("{name} is in {}", path.display());
     Ok(fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?.trim().into())
 }
 

@@ -20,7 +20,9 @@ impl Tick {
         let agent = ureq::Agent::config_builder().timeout_global(Some(INTERVAL)).proxy(None).build().new_agent();
         thread::sleep(INTERVAL);
         while parent_id() == self.parent {
-            let request = agent.post(format!("{}/v1/drain", self.self_url)).header("prefer", "respond-async");
+            let request = agent
+                .post(format!("{}/v1/drain", self.self_url.trim_end_matches('/')))
+                .header("prefer", "respond-async");
             if let Err(cause) = request.header("authorization", format!("Bearer {key}")).send_empty() {
                 eprintln!("A tick failed: {cause}");
             }

@@ -39,11 +39,9 @@ enum Host {
 impl Up {
     pub fn run(self) -> anyhow::Result<()> {
         let state_dir = path::absolute(&self.state_dir)?;
-        // The host inherits the lock, which tells a restore that the app is running.
         let lock = data::lock_file(&state_dir)?;
         lock.try_lock_shared().ok().context("a restore or a move is under way in the state folder")?;
-        rustix::io::fcntl_setfd(&lock, rustix::io::FdFlags::empty())?;
-        let on_postgres = env::var("SPIN_VARIABLE_DATABASE_URL").is_ok_and(|url| !url.trim().is_empty());
+        let on_postgres = keys::setting("database_url").is_some();
         let advice = "this deployment was moved to PostgreSQL; set SPIN_VARIABLE_DATABASE_URL";
         anyhow::ensure!(on_postgres || !state_dir.join(data::MOVED_FILE).exists(), advice);
         sync_logs(&state_dir).context("cannot sync the state folder")?;
@@ -52,7 +50,7 @@ impl Up {
             ("SPIN_VARIABLE_ADMIN_KEY", keys::find_or_make("admin_key", &state_dir)?),
             ("SPIN_VARIABLE_NODE_NAME", format!("{:x}", getrandom::u64()?)),
             ("SPIN_VARIABLE_NODE_CORES", std::thread::available_parallelism().map_or(1, usize::from).to_string()),
-            ("SPIN_VARIABLE_SELF_URL", env::var("SPIN_VARIABLE_SELF_URL").unwrap_or_else(|_| self.own_url())),
+            ("SPIN_VARIABLE_SELF_URL", keys::setting("self_url").unwrap_or_else(|| self.own_url())),
         ];
         let project = self.project()?;
         let [manifest, runtime_config] = manifest::derive(&project, self.runtime_config.as_deref(), &state_dir)?;
@@ -71,6 +69,8 @@ impl Up {
         // A quiet app then keeps its connections, statements and signature tables.
         host.args(["--idle-instance-timeout", "10s"]);
         host.arg("--from").arg(manifest).arg("--runtime-config-file").arg(runtime_config);
+        // The host inherits the lock, which tells a restore that the app is running. The tick must not, as it ends later.
+        rustix::io::fcntl_setfd(&lock, rustix::io::FdFlags::empty())?;
         Err(host.exec()).with_context(|| format!("cannot start {}", host.get_program().display()))
     }
 

@@ -172,6 +172,7 @@ fn a_sqlite_deployment_moves_to_postgresql_with_its_keys_and_unfinished_work() {
             .unwrap()
     };
     let first = send(&town);
+    assert!(problems(&town).is_empty());
     town.server.kill().unwrap();
 
     let [url, audit_url] = [(); 2].map(|()| postgres.create_database().unwrap());

@@ -143,10 +143,11 @@ impl Task for Daily {
             return Ok(Next::Done);
         }
         let (yesterday, earliest) = (tx.now().plus_ms(-DAY_MS), tx.now().plus_ms(-DAYS_A_FETCH * DAY_MS));
-        let spans = coverage::spans(tx, &bank.name, None)?;
-        let before_gap = spans.iter().rfind(|(start, _)| *start <= earliest).or(spans.first());
-        let first_gap = before_gap.map(|(_, end)| earliest.max(*end));
-        Fetch::start(tx, &bank, day_of(first_gap.unwrap_or(yesterday).min(yesterday)), day_of(yesterday))?;
+        let first_gap = match coverage::spans(tx, &bank.name, None)?.first() {
+            Some((start, _)) => coverage::first_gap(tx, &bank.name, None, earliest.max(*start))?,
+            None => yesterday,
+        };
+        Fetch::start(tx, &bank, day_of(first_gap.min(yesterday)), day_of(yesterday))?;
         Ok(Next::Again(Timestamp::from_ms((tx.now().ms() - DAILY_AT_MS) / DAY_MS * DAY_MS + DAY_MS + DAILY_AT_MS)))
     }
 }

@@ -284,6 +284,17 @@ fn each_routes_body_limit_is_exact_however_the_body_is_framed() {
 }
 
 #[test]
+fn the_refusal_of_a_body_that_is_left_unread_arrives_whole() {
+    let world = World::bare(&[]);
+    // Spin loses about one in 5,000 if the request's body is dropped before the reply's is written.
+    at_once(8, |_| {
+        for _ in 0..2_500 {
+            refused(upload(&world, "/v1/transfers", Framing::Length(1 << 30), []), 413, "body_too_large");
+        }
+    });
+}
+
+#[test]
 fn a_slow_body_is_waited_for_and_a_stalled_one_is_not() {
     let world = World::with_accounts();
     let (path, most) = BODY_LIMITS[0];

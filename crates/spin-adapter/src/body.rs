@@ -24,15 +24,21 @@ pub struct Body {
     declared_bytes: Option<usize>,
     /// Its error is the only sign that a body of no declared length was cut off.
     trailers: Option<Trailers>,
+    has_stalled: bool,
 }
 
 impl Body {
     pub fn new((stream, trailers): (StreamReader<u8>, Trailers), headers: &HeaderMap) -> Self {
-        Self { stream: Some(stream), declared_bytes: declared_bytes(headers), trailers: Some(trailers) }
+        Self {
+            stream: Some(stream),
+            declared_bytes: declared_bytes(headers),
+            trailers: Some(trailers),
+            has_stalled: false,
+        }
     }
 
     pub fn empty() -> Self {
-        Self { stream: None, declared_bytes: Some(0), trailers: None }
+        Self { stream: None, declared_bytes: Some(0), trailers: None, has_stalled: false }
     }
 
     pub async fn read(&mut self, limit: usize, share: &mut Share<'_>) -> Result<Vec<u8>, BodyError> {
@@ -56,18 +62,14 @@ impl Body {
         self.read_past(self.buffer(), limit).await
     }
 
-    /// Goes on after the response has left.
-    pub fn discard(mut self) {
-        if self.stream.is_none() || self.declared_bytes.is_some_and(|declared| declared > DISCARD_BYTES) {
+    pub async fn discard(mut self) {
+        if self.declared_bytes.take().is_some_and(|declared| declared > DISCARD_BYTES) {
             return;
         }
-        crate::tasks::spawn(async move {
-            self.declared_bytes = None;
-            let mut discarded = 0;
-            while self.stream.is_some() && discarded <= DISCARD_BYTES {
-                discarded += self.stride(Vec::new(), DISCARD_BYTES).await.map_or(0, |bytes| bytes.len());
-            }
-        });
+        let mut discarded = 0;
+        while self.stream.is_some() && !self.has_stalled && discarded <= DISCARD_BYTES {
+            discarded += self.stride(Vec::new(), DISCARD_BYTES).await.map_or(0, |bytes| bytes.len());
+        }
     }
 
     /// A declared length is only a claim, so a large body gets its room as it comes.
@@ -78,7 +80,8 @@ impl Body {
     async fn stride(&mut self, bytes: Vec<u8>, limit: usize) -> Result<Vec<u8>, BodyError> {
         let goal = limit.min(bytes.len() + BODY_STRIDE_BYTES - 1);
         let read = in_time(pin!(self.read_past(bytes, goal))).await;
-        read.inspect_err(|_| self.stream = None)
+        self.has_stalled = matches!(read, Err(BodyError::TooSlow));
+        read
     }
 
     /// Reads to the end, or until there are more than `goal` bytes.

@@ -10,7 +10,7 @@ use once::{Configured, Node, Problem, Settings, Timestamp, commit::poll_pause_ms
 
 use crate::{
     anchor::{self, pulse},
-    tasks,
+    tasks::{self, requests},
 };
 
 /// How often an instance tells the anchor that a crowd is being served.
@@ -43,11 +43,11 @@ struct Standing {
     is_leaving: Cell<bool>,
 }
 
-/// This must be the first thing that a request waits for. `requests` counts those in progress here.
-pub async fn on_entry(node: &Rc<Node>, component: &str, requests: fn() -> usize) {
+/// This must be the first thing that a request waits for.
+pub async fn on_entry(node: &Rc<Node>, component: &str) {
     let (standing, now) = (node.state::<Standing>(), node.host.now());
     if requests() == 1 && memory_bytes() > KEPT_BYTES && !standing.is_leaving.get() {
-        return retire(node, None, requests).await;
+        return retire(node, None).await;
     }
     let is_first = !standing.has_begun.replace(true);
     if !(is_first || node.has_grouped()) || standing.is_leaving.get() {
@@ -56,7 +56,7 @@ pub async fn on_entry(node: &Rc<Node>, component: &str, requests: fn() -> usize)
     let machine = node.configured::<Machine>().ok();
     let Some((node_name, cores)) = machine.as_ref().and_then(|machine| machine.0.as_ref()) else {
         if node.is_surplus() {
-            retire(node, None, requests).await;
+            retire(node, None).await;
         }
         return;
     };
@@ -65,7 +65,7 @@ pub async fn on_entry(node: &Rc<Node>, component: &str, requests: fn() -> usize)
     if is_first {
         if rank_among("births") > BIRTHS_A_SEAT * seats {
             pulse(node, &name(), 1);
-            tasks::spawn(retire_when_idle(node.clone(), name(), requests));
+            tasks::spawn(retire_when_idle(node.clone(), name()));
         }
         return;
     }
@@ -79,41 +79,41 @@ pub async fn on_entry(node: &Rc<Node>, component: &str, requests: fn() -> usize)
         pulse(node, &name(), 1);
     }
     if is_unseated {
-        retire(node, Some(name()), requests).await;
+        retire(node, Some(name())).await;
     }
 }
 
 /// Spin sends nothing to an instance under backpressure, and drops it when it is idle. A request that it had accepted
 /// and not yet started would never start. It resumes a yield only when there is none, and the yield is sure to reach
 /// it only while the request has nothing else pending.
-async fn retire(node: &Rc<Node>, anchor_for: Option<String>, requests: fn() -> usize) {
+async fn retire(node: &Rc<Node>, anchor_for: Option<String>) {
     node.state::<Standing>().is_leaving.set(true);
     wit_bindgen::yield_async().await;
     wit_bindgen::backpressure_inc();
-    tasks::spawn(wind_down(node.clone(), anchor_for, requests));
+    tasks::spawn(wind_down(node.clone(), anchor_for));
 }
 
 /// If it closed while it had work, Spin would start yet others for the requests that it could have taken.
-async fn retire_when_idle(node: Rc<Node>, name: String, requests: fn() -> usize) {
+async fn retire_when_idle(node: Rc<Node>, name: String) {
     let standing = node.state::<Standing>();
     let is_undecided = || standing.seat.get().is_none() && !standing.is_leaving.get();
-    wait_for(&node, LONGEST_WATCH_MS, || !is_undecided() || is_alone(requests)).await;
+    wait_for(&node, LONGEST_WATCH_MS, || !is_undecided() || is_alone()).await;
     // The ends of the request's two bodies may be pending still, and each can keep a yield from reaching Spin.
     for _ in 0..3 {
         wit_bindgen::yield_async().await;
     }
-    if is_undecided() && is_alone(requests) {
+    if is_undecided() && is_alone() {
         standing.is_leaving.set(true);
         wit_bindgen::backpressure_inc();
-        wind_down(node, Some(name), requests).await;
+        wind_down(node, Some(name)).await;
     }
 }
 
 /// Spin may tell a closed instance of one request, which then waits until the instance ends or another request comes.
 /// So one that its work keeps alive opens again.
-async fn wind_down(node: Rc<Node>, anchor_for: Option<String>, requests: fn() -> usize) {
+async fn wind_down(node: Rc<Node>, anchor_for: Option<String>) {
     let beats = anchor_for.as_ref().and_then(|name| pulse(&node, name, 0));
-    if !wait_for(&node, LONGEST_CLOSING_MS, || is_alone(requests)).await {
+    if !wait_for(&node, LONGEST_CLOSING_MS, is_alone).await {
         // A drainer that had grown would be kept at work by the ticks, and never give its memory back.
         if requests() > 0 || memory_bytes() <= KEPT_BYTES {
             wit_bindgen::backpressure_dec();
@@ -123,14 +123,14 @@ async fn wind_down(node: Rc<Node>, anchor_for: Option<String>, requests: fn() ->
     }
     // An anchor is no less deaf, so it stands only while others are sending.
     if let Some(name) = anchor_for.filter(|name| pulse(&node, name, 0) != beats)
-        && anchor::offer(&node, &name, || is_alone(requests)).await == anchor::Offer::WasGivenWork
+        && anchor::offer(&node, &name, is_alone).await == anchor::Offer::WasGivenWork
     {
         node.state::<Standing>().is_leaving.set(false);
     }
 }
 
 /// Whether the caller's task is all that the instance has.
-fn is_alone(requests: fn() -> usize) -> bool {
+fn is_alone() -> bool {
     requests() == 0 && tasks::count() == 1
 }
 

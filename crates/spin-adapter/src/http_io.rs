@@ -34,12 +34,14 @@ pub fn receive(request: Request) -> Result<(Parts, Body), ErrorCode> {
     Ok((parts, body))
 }
 
-pub async fn respond(response: ports::Response) -> Result<Response, ErrorCode> {
+/// The request's body is given up only once the reply's has been taken. Spin closes a connection whose request is cut
+/// short, and with hyper 1.10 it can then leave out a body that comes just after its head.
+pub async fn respond(response: ports::Response, unread: Body) -> Result<Response, ErrorCode> {
     // Spin takes a group's heads together and then its bodies one by one, and Nagle's algorithm holds a body back for
     // 40 ms if its head has left. Spin resumes one yield at a time, and only when it has taken the body before.
     yield_async().await;
     let (parts, bytes) = response.into_parts();
-    let (stream, trailers) = write_body(bytes);
+    let (stream, trailers) = write_body(bytes, unread);
     let (response, _) = Response::new(parts.headers.try_into().map_err(internal)?, Some(stream), trailers);
     response.set_status_code(parts.status.as_u16()).map_err(|()| internal("bad status"))?;
     Ok(response)
@@ -86,7 +88,7 @@ async fn one_at_a_time<T>(call: impl Future<Output = T>) -> T {
 fn outgoing(request: ports::Request) -> Result<Request, ErrorCode> {
     let (mut parts, bytes) = request.into_parts();
     parts.headers.insert("content-length", bytes.len().into());
-    let (stream, trailers) = write_body(bytes);
+    let (stream, trailers) = write_body(bytes, Body::empty());
     let (request, _) = Request::new(parts.headers.try_into().map_err(internal)?, Some(stream), trailers, None);
     request
         .set_method(&parts.method.into())
@@ -97,12 +99,13 @@ fn outgoing(request: ports::Request) -> Result<Request, ErrorCode> {
     Ok(request)
 }
 
-fn write_body(bytes: Vec<u8>) -> (StreamReader<u8>, Trailers) {
+fn write_body(bytes: Vec<u8>, unread: Body) -> (StreamReader<u8>, Trailers) {
     let (mut writer, stream) = wit_stream::new();
     let (no_trailers, trailers) = wit_future::new(|| Ok(None));
     let mut write = Box::pin(async move {
         writer.write_all(bytes).await;
         drop((writer, no_trailers));
+        unread.discard().await;
     });
     // Starting the write now lets the host send the head and the body in one packet.
     if futures::FutureExt::now_or_never(pin!(&mut write)).is_none() {

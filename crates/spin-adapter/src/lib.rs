@@ -28,8 +28,6 @@ mod bindings {
 }
 
 thread_local! {
-    /// Each request in progress holds a copy.
-    static RUNNING: Rc<()> = Rc::new(());
     static NODE: OnceCell<Rc<Node>> = const { OnceCell::new() };
 }
 
@@ -40,15 +38,14 @@ pub async fn handle(
     migrations: &'static [Migration],
 ) -> Result<Response, ErrorCode> {
     let node = NODE.with(|node| node.get_or_init(|| Node::new(Rc::new(host::Spin::default()), migrations)).clone());
-    let _running = RUNNING.with(Rc::clone);
-    crowd::on_entry(&node, component, || RUNNING.with(Rc::strong_count) - 1).await;
+    let _running = tasks::enter_request();
+    crowd::on_entry(&node, component).await;
     let (parts, mut body) = http_io::receive(request)?;
     let mut share = Share::new(&node, component, HELD_BODY_BYTES);
     let answer = once::web::serve(&node, routes, parts, async |limit| body.read(limit, &mut share).await);
     let response = tasks::starting_its_spawns(answer).await;
     drop(share);
-    body.discard();
-    http_io::respond(response).await
+    http_io::respond(response, body).await
 }
 
 /// Exports an HTTP handler for these routes.

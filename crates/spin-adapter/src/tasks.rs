@@ -1,13 +1,23 @@
-//! Spawning that starts the work at once.
+//! What an instance is running, and spawning that starts the work at once.
 //!
 //! `wit_bindgen::spawn` only queues a future. If the spawner then goes to sleep while its request has other futures
 //! asleep, nothing polls the new one until some unrelated timer fires. So whoever has spawned asks to be polled again.
 
-use std::{cell::Cell, future::poll_fn, pin::pin};
+use std::{cell::Cell, future::poll_fn, pin::pin, rc::Rc};
 
 thread_local! {
     static HAS_SPAWNED: Cell<bool> = const { Cell::new(false) };
     static LIVE: Cell<usize> = const { Cell::new(0) };
+    static REQUESTS: Rc<()> = Rc::new(());
+}
+
+/// The request is in progress for as long as this is held.
+pub fn enter_request() -> Rc<()> {
+    REQUESTS.with(Rc::clone)
+}
+
+pub fn requests() -> usize {
+    REQUESTS.with(Rc::strong_count) - 1
 }
 
 pub fn spawn(work: impl Future<Output = ()> + 'static) {

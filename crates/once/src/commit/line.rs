@@ -30,7 +30,7 @@ impl Line {
         match self.place.others_beside(1) {
             WAITING_INSTANCES.. => return Err(Fault::Overloaded),
             ..=0 => {}
-            rivals => node.host.sleep(pause_ms(rivals)).await,
+            rivals => node.host.sleep(pause_ms(node, rivals)).await,
         }
         Ok(())
     }
@@ -38,11 +38,15 @@ impl Line {
     pub async fn wait_to_try_again(&mut self, node: &Node) {
         self.tries += 1;
         let is_counted = self.place.is_counted() || self.tries > UNCOUNTED_TRIES;
-        node.host.sleep(pause_ms(if is_counted { self.place.others_beside(1) } else { 0 })).await;
+        node.host.sleep(pause_ms(node, if is_counted { self.place.others_beside(1) } else { 0 })).await;
     }
 }
 
-/// So the whole line tries the lock about once a millisecond.
-fn pause_ms(rivals: i64) -> i64 {
-    rivals.clamp(1, WAITING_INSTANCES)
+/// So the whole line tries the lock about once a millisecond. With equal pauses, those that one stall had woken together
+/// would go on coming together, and leave the lock idle in between.
+fn pause_ms(node: &Node, rivals: i64) -> i64 {
+    match rivals.min(WAITING_INSTANCES) {
+        ..=1 => 1,
+        mean => 1 + (node.host.random() % (2 * mean as u64 - 1)) as i64,
+    }
 }

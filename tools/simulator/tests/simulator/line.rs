@@ -1,7 +1,11 @@
 //! Many instances that want the database, or the same share, at once.
 
 use futures::future::{join, join_all};
-use once::{Fault, Stop, Tx, limits::WAITING_INSTANCES, web::Share};
+use once::{
+    Fault, Stop, Tx,
+    limits::{LOCK_WAIT_MS, WAITING_INSTANCES},
+    web::Share,
+};
 
 use crate::rig::{Rig, rig};
 
@@ -77,5 +81,31 @@ fn a_share_counts_for_as_long_as_it_is_held_and_one_that_was_abandoned_for_a_min
         assert!(has_room());
         abandoned.hold(11).unwrap();
         assert!(!has_room());
+    });
+}
+
+#[test]
+fn instances_that_a_stall_has_brought_into_step_spread_their_tries_again() {
+    rig(async |rig| {
+        let mut instances = Vec::new();
+        for _ in 0..100 {
+            instances.push(rig.instance());
+            instances.last().unwrap().commit(|_: &mut Tx| Ok(())).await.unwrap();
+        }
+        // With the line full already, they all count the same rivals, and begin to wait in the same millisecond.
+        rig.node.count_in_window("line:writers", WAITING_INSTANCES, LOCK_WAIT_MS);
+        rig.intercept(|statement| (statement == "BEGIN IMMEDIATE").then_some(Err(Fault::Busy)));
+        let watch = async {
+            rig.sleep(100).await;
+            for _ in 0..40 {
+                let before = rig.statements("BEGIN IMMEDIATE");
+                rig.sleep(50).await;
+                let tries = rig.statements("BEGIN IMMEDIATE") - before;
+                assert!((1..50).contains(&tries), "{tries}");
+            }
+            rig.intercept(|_| None);
+        };
+        let commits = join_all(instances.iter().map(|instance| instance.commit(|_: &mut Tx| Ok(()))));
+        assert!(join(commits, watch).await.0.iter().all(Result::is_ok));
     });
 }

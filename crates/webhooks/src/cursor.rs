@@ -27,7 +27,7 @@ pub struct Test {
 
 /// None if no endpoint is active.
 fn behind<C: Catalogue>(tx: &mut Tx) -> Result<Option<Vec<Endpoint>>, Fault> {
-    let mut active = Endpoint::all(tx)?;
+    let mut active = tx.all::<Endpoint>()?;
     active.retain(|endpoint| !endpoint.destination.paused);
     let mut behind = (!active.is_empty()).then(Vec::new);
     for endpoint in active {

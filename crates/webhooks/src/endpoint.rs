@@ -58,10 +58,6 @@ pub fn matches(filter: &str, kind: &str) -> bool {
 }
 
 impl Endpoint {
-    pub fn all(tx: &mut Tx) -> Result<Vec<Self>, Fault> {
-        tx.select("ORDER BY name", vec![])
-    }
-
     pub fn named(tx: &mut Tx, name: &String) -> Result<Self, Stop> {
         Ok(tx.get(name)?.ok_or_else(|| Problem::not_found("No webhook has this name."))?)
     }
@@ -102,5 +98,5 @@ impl Endpoint {
 }
 
 pub fn views(tx: &mut Tx) -> Result<Vec<EndpointView>, Fault> {
-    Endpoint::all(tx)?.into_iter().map(|endpoint| endpoint.view(tx)).collect()
+    tx.all::<Endpoint>()?.into_iter().map(|endpoint| endpoint.view(tx)).collect()
 }

@@ -198,7 +198,7 @@ async fn put<C: Catalogue>(call: Call) -> Result<Reply, Stop> {
         let (secret, types) = (destination.secret(), Json(types.clone()));
         let endpoint = match earlier {
             Some(earlier) => Endpoint { destination, types, max_attempts, ..earlier },
-            None if Endpoint::all(tx)?.len() >= MAX_ENDPOINTS => {
+            None if tx.all::<Endpoint>()?.len() >= MAX_ENDPOINTS => {
                 return Err(Problem::new(
                     422,
                     "too_many_webhooks",

@@ -81,6 +81,11 @@ impl<R: Row> Table<R> {
         Some(matching.map(|row| row.cloned().map_err(Fault::clone)).collect())
     }
 
+    /// All that have been read or written, by key.
+    pub fn cached_rows(&self) -> Result<Vec<R>, Fault> {
+        self.slots.values().filter_map(|slot| slot.row.clone().transpose()).collect()
+    }
+
     /// Caches a query's rows, except where this transaction knows better, and returns their keys.
     pub fn remember(&mut self, rows: Vec<Vec<Value>>) -> Result<Vec<R::Key>, Fault> {
         let mut keys = Vec::with_capacity(rows.len());

@@ -168,6 +168,14 @@ impl<'a> Tx<'a> {
         keys.iter().filter_map(|key| self.get(key).transpose()).collect()
     }
 
+    /// The whole of a small table, by key, counting this transaction's changes.
+    pub fn all<R: Row>(&mut self) -> Result<Vec<R>, Fault> {
+        let rows = self.sql.execute(&select_statement::<R>(""), vec![])?;
+        let table = table::<Table<R>>(&mut self.tables).1;
+        table.remember(rows)?;
+        table.cached_rows()
+    }
+
     /// Every row with this value in its indexed column, counting this transaction's changes.
     pub fn find<R: Row>(&mut self, value: &impl Cell) -> Result<Vec<R>, Fault> {
         loop {

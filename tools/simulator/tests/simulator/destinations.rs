@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use futures::future::join_all;
 use http::Method;
 use once::{
     DAY_MS,
     destination::{Address, Destination, Message},
 };
+use serde_json::json;
 
 use crate::rig::{Rig, rig};
 
@@ -81,5 +83,14 @@ fn a_call_bears_the_time_in_seconds_and_ends_at_its_destinations_time_out() {
         let sent = rig.host.sent.take().remove(0);
         assert_eq!((sent.uri().path(), rig.elapsed_ms()), ("/hook/x", 300));
         assert_eq!(sent.headers()["webhook-timestamp"], "1893456000");
+    });
+}
+
+#[test]
+fn webhooks_that_are_registered_in_one_commit_count_against_the_limit() {
+    rig(async |rig| {
+        let register = async |name| rig.ask(&format!("PUT /v1/admin/webhooks/w{name}"), json!({"url": URL})).await;
+        let replies = join_all((0..103).map(register)).await;
+        assert_eq!(replies.iter().filter(|reply| reply["code"] == "too_many_webhooks").count(), 3);
     });
 }

@@ -8,7 +8,7 @@ use crate::lock::{Lock, Mode, Owner, Waiter};
 pub fn acquire_all(tx: &mut Tx, flow: &str, names: &[String], until: Timestamp, task: String) -> Result<(), Stop> {
     let (owner, together, task) = (Owner::Flow(flow.into()), names.to_vec(), Some(task));
     let claim =
-        Waiter { owner, mode: Mode::Exclusive, since: tx.now(), until, ttl_ms: None, together, task, key: None };
+        Waiter { owner, mode: Mode::Exclusive, since: tx.now(), until, ttl_ms: None, together, task, requests: vec![] };
     names.iter().for_each(|name| tx.want::<Lock>(name));
     for name in names {
         let mut lock = Lock::current(tx, name)?;

@@ -67,9 +67,9 @@ pub struct Waiter {
     /// A task to run when its turn comes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
-    /// A digest of the idempotency key of the request that set `until`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub key: Option<u64>,
+    /// An owner's requests share one place. For each, a digest of its idempotency key and the end of its own wait.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<(Option<u64>, Timestamp)>,
 }
 
 pub fn topic(name: &str) -> String {
@@ -78,7 +78,7 @@ pub fn topic(name: &str) -> String {
 
 /// After a restore. A lease that the backup shows may since have ended, and its token must not come back to life.
 pub fn end_leases(tx: &mut Tx) -> Result<(), Fault> {
-    for stored in tx.select::<Lock>("", vec![])? {
+    for stored in tx.all::<Lock>()? {
         let mut lock = Lock::load(tx, &stored.name)?;
         lock.holders.retain(|holder| matches!(holder.owner, Owner::Flow(_)));
         lock.waiters.retain(|waiter| matches!(waiter.owner, Owner::Flow(_)));
@@ -116,10 +116,9 @@ impl Lock {
             self.grant(tx, &claim);
         } else if let Some(same) = self.waiters.iter_mut().find(|it| it.owner == claim.owner && it.mode == claim.mode) {
             // A retry keeps its place.
-            same.ttl_ms = same.ttl_ms.max(claim.ttl_ms);
-            if same.until < claim.until {
-                (same.until, same.key) = (claim.until, claim.key);
-            }
+            (same.ttl_ms, same.until) = (same.ttl_ms.max(claim.ttl_ms), same.until.max(claim.until));
+            same.requests.extend(claim.requests);
+            same.requests.retain(|(_, until)| tx.now() < *until);
         } else if tx.now() < claim.until {
             self.refuse_crowd(false)?;
             self.waiters.push(claim);

@@ -141,8 +141,8 @@ impl Asking {
             return self.answer(tx, None).map(Ok);
         }
         let (owner, since, until) = (self.owner.clone(), tx.now(), tx.now().plus_ms(wait_ms));
-        let (mode, ttl_ms, key) = (self.mode, Some(ttl_ms), self.key_digest(tx));
-        let claim = Waiter { owner, mode, since, until, ttl_ms, together: vec![], task: None, key };
+        let (mode, ttl_ms, requests) = (self.mode, Some(ttl_ms), vec![(self.key_digest(tx), until)]);
+        let claim = Waiter { owner, mode, since, until, ttl_ms, together: vec![], task: None, requests };
         let mut lock = Lock::current(tx, &self.name)?;
         lock.claim(tx, claim)?;
         lock.serve(tx)?;
@@ -152,13 +152,16 @@ impl Asking {
         }
     }
 
-    /// Leaves the queue, unless the same owner is waiting longer in another request. A retry under this key is no other:
+    /// Leaves the queue, unless the same owner is waiting in another request. A retry under this key is no other:
     /// it will be given this reply, so a lock that was granted to it later would be held unawares.
     fn end(&self, tx: &mut Tx, until: Timestamp) -> Result<Reply, Stop> {
         let mut lock = Lock::current(tx, &self.name)?;
         let key = self.key_digest(tx);
-        let is_ours = |waiter: &Waiter| waiter.until <= until || (key.is_some() && waiter.key == key);
-        lock.waiters.retain(|waiter| waiter.owner != self.owner || waiter.mode != self.mode || !is_ours(waiter));
+        for waiter in lock.waiters.iter_mut().filter(|it| it.owner == self.owner && it.mode == self.mode) {
+            waiter.requests.retain(|other| other.0 != key || (key.is_none() && other.1 != until));
+            waiter.until = waiter.requests.iter().map(|(_, until)| *until).max().unwrap_or(tx.now());
+        }
+        lock.waiters.retain(|waiter| tx.now() < waiter.until);
         lock.serve(tx)?;
         self.answer(tx, lock.held_by(&self.owner, self.mode))
     }

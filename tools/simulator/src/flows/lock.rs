@@ -38,6 +38,10 @@ impl Claim {
         Self { end_ms: other.end_ms, ..self.clone() } == *other
     }
 
+    fn lasts_as_long_among(&self, others: &[Self]) -> bool {
+        others.iter().any(|other| other.is(self) && other.end_ms >= self.end_ms)
+    }
+
     fn excludes(&self, other: &Self) -> bool {
         self.owner != other.owner && (self.is_exclusive || other.is_exclusive)
     }
@@ -115,10 +119,12 @@ impl Commit<'_> {
 
     /// For each caller's wait that this commit began or prolonged, the deliveries that may have asked for it.
     pub fn new_waits(&self) -> impl Iterator<Item = Vec<usize>> {
-        self.after.waiters.iter().filter(|it| !it.is_flow && !self.before.waiters.contains(it)).map(|waiter| {
-            let asking = self.newcomers(waiter).filter(|(_, it)| it.body["wait_ms"] == waiter.end_ms - self.now_ms);
-            asking.map(|(number, _)| *number).collect()
-        })
+        self.after.waiters.iter().filter(|it| !it.is_flow && !it.lasts_as_long_among(&self.before.waiters)).map(
+            |waiter| {
+                let asking = self.newcomers(waiter).filter(|(_, it)| it.body["wait_ms"] == waiter.end_ms - self.now_ms);
+                asking.map(|(number, _)| *number).collect()
+            },
+        )
     }
 
     fn acquires(&self, claim: &Claim) -> impl Iterator<Item = &Value> {
@@ -162,7 +168,7 @@ impl Commit<'_> {
         let places = after.waiters.iter().map(|waiter| before.waiters.iter().position(|earlier| earlier.is(waiter)));
         require!(places.map(|place| place.unwrap_or(usize::MAX)).is_sorted(), "its queue is out of order");
         require!(self.new_waits().all(|askers| !askers.is_empty()), "it has a wait that no one asked for");
-        for waiter in before.waiters.iter().filter(|it| !after.waiters.iter().any(|kept| kept.is(it))) {
+        for waiter in before.waiters.iter().filter(|it| !it.lasts_as_long_among(&after.waiters)) {
             let has_left = self.has_ended(waiter) || self.acquires(waiter).next().is_some();
             require!(has_left || self.holds_now(waiter, waiter.is_exclusive), "{} lost its place", waiter.owner);
         }

@@ -9,7 +9,7 @@ use once::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::flow::{Flow, FlowNumber};
+use crate::flow::{Flow, FlowNumber, LOADED_BYTES, STORED_BYTES};
 
 const FLOWS_A_STEP: i64 = 200;
 
@@ -53,19 +53,24 @@ impl Expiry for ExpireFlows {
     const NEXT_DEADLINE: &'static str = "SELECT min(deadline) FROM flows WHERE deadline > ?1";
 
     fn end_due(tx: &mut Tx) -> Result<bool, Stop> {
-        let due = "SELECT number FROM flows WHERE deadline <= ?1 ORDER BY deadline LIMIT ?2";
-        let due = tx.query(due, params![tx.now(), FLOWS_A_STEP])?.into_iter().map(|mut row| row.take("number"));
-        let due: Vec<FlowNumber> = due.collect::<Result<_, _>>()?;
-        due.iter().for_each(|number| tx.want::<Flow>(number));
-        let mut ended = 0;
-        for number in due {
+        let due = format!("SELECT number, {STORED_BYTES} FROM flows WHERE deadline <= ?1 ORDER BY deadline LIMIT ?2");
+        let due = tx.query(&due, params![tx.now(), FLOWS_A_STEP])?;
+        let due = due.into_iter().map(|mut row| Ok((row.take("number")?, row.take("size")?)));
+        let due: Vec<(FlowNumber, i64)> = due.collect::<Result<_, Stop>>()?;
+        let small = due.iter().filter(|(_, bytes)| *bytes <= LOADED_BYTES / FLOWS_A_STEP);
+        small.for_each(|(number, _)| tx.want::<Flow>(number));
+        let mut ended_bytes = 0;
+        for (number, bytes) in due {
+            if ended_bytes >= LOADED_BYTES {
+                break;
+            }
             // A flow that cannot be read gets a task of its own to be parked in, and holds up no other.
             match tx.attempt(|tx| tx.require::<Flow>(&number)?.advance(tx)) {
-                Ok(_) => ended += 1,
+                Ok(_) => ended_bytes += bytes,
                 Err(_) if tx.is_scheduled(&Resume(number))? => {}
                 Err(_) => tx.schedule(&Resume(number), tx.now())?,
             }
         }
-        Ok(ended > 0)
+        Ok(ended_bytes > 0)
     }
 }

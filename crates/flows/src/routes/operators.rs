@@ -14,13 +14,10 @@ use super::flows::{accepted, cancel, cancels, get, reads, show};
 use crate::{
     call::{REPLY_BYTES, StepCall},
     course::{Attempt, Outcome, Phase, Progress, branch_id},
-    flow::{Flow, Kind, State},
+    flow::{Flow, Kind, LOADED_BYTES, STORED_BYTES, State},
     participant::Participant,
     view::FlowView,
 };
-
-/// A page of flows ends early rather than load more than this. Its first flow may be of any size.
-const PAGE_BYTES: i64 = 8 << 20;
 
 pub const ROUTES: &[Route] = &[
     Route::get(
@@ -148,12 +145,12 @@ impl FlowQuery {
                 )
             }
         };
-        let sizes = format!("SELECT CAST(octet_length(course) AS BIGINT) FROM flows {clause}");
+        let sizes = format!("SELECT {STORED_BYTES} FROM flows {clause}");
         let sizes = tx.query(&sizes, parameters.clone())?;
         let (found, mut bytes, mut count) = (sizes.len(), 0, 0);
         for mut size in sizes.into_iter().take(paging.rows_to_read()? as usize - 1) {
             bytes += size.take::<i64>("size")?;
-            count += i64::from(count == 0 || bytes <= PAGE_BYTES);
+            count += i64::from(count == 0 || bytes <= LOADED_BYTES);
         }
         parameters[1] = count.to_value();
         let flows = tx.scan::<Flow>(&clause, parameters)?;

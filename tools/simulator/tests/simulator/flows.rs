@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use simulator::stage::Stage;
 
-use crate::{each, scene};
+use crate::{each, rig::rig, scene};
 
 /// Starts a saga with a step for each body, and returns its id.
 async fn saga(stage: &Stage, bodies: &[Value]) -> String {
@@ -24,6 +24,22 @@ fn a_page_of_large_flows_ends_early_and_the_next_has_the_rest() {
         assert_eq!(each(&first["data"], "id"), json!(ids[..33]));
         let rest = stage.get(&format!("/v1/admin/flows?limit=3&after={}", first["next"].as_str().unwrap())).await;
         assert_eq!((each(&rest["data"], "id"), &rest["next"]), (json!(ids[33..]), &Value::Null));
+    });
+}
+
+#[test]
+fn large_flows_that_expire_together_are_ended_a_few_a_commit() {
+    rig(async |rig| {
+        rig.ask("PUT /v1/admin/participants/cards", json!({"url": "http://cards.invalid", "paused": true})).await;
+        let step = json!({"participant": "cards", "action": "/a", "compensate": "/b", "body": "x".repeat(250_000)});
+        for _ in 0..36 {
+            rig.ask("POST /v1/transactions", json!({"kind": "saga", "steps": [step], "timeout_ms": 1_000})).await;
+        }
+        rig.sleep(2_000).await;
+        rig.ask("POST /v1/drain", json!({})).await;
+        // Thirty-four, then two, and then none is left.
+        assert_eq!(rig.statements("SELECT number, CAST(octet_length(course)"), 3);
+        assert_eq!(rig.get("/v1/admin/flows?status=pending").await["data"], json!([]));
     });
 }
 

@@ -3,7 +3,7 @@
 use std::{ops::Range, rc::Rc};
 
 use flows::{
-    for_statements::{BankMove, Standing, expected_at, prove, want_voucher},
+    for_statements::{BankMove, Standing, expected_at, longest_transfer_ms, prove, want_voucher},
     participant::Participant,
 };
 use once::{
@@ -154,7 +154,8 @@ impl Step {
         coverage::extend(tx, bank, account, span)?;
         // A move is filed under its transfer's end, which may be in a later period. Past a gap, it is for that gap's
         // statement to find. The day more is for a later statement of one account, which a whole bank's does not see.
-        let until = coverage::first_gap(tx, bank, account, span.0)?.max(span.1.plus_ms(once::DAY_MS));
+        let last_end = span.1.plus_ms(longest_transfer_ms(tx)?);
+        let until = coverage::first_gap(tx, bank, account, span.0)?.min(last_end).max(span.1.plus_ms(DAY_MS));
         let (at, voucher) = self.statement.work.looked_for.take().unwrap_or((span.0.plus_ms(-delay_ms), String::new()));
         let clause = "WHERE bank = ?1 AND (at, voucher) > (?2, ?3) AND at < ?4 ORDER BY at, voucher LIMIT ?5";
         let moves = tx.scan::<BankMove>(clause, params![*bank, at, voucher, until, ITEMS_A_STEP as i64])?;

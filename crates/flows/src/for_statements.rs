@@ -53,6 +53,12 @@ pub(crate) fn expect_bookings(tx: &mut Tx, flow: &Flow) {
     }
 }
 
+/// No [`BankMove`] is filed later than this after its transfer began.
+pub fn longest_transfer_ms(tx: &mut Tx) -> Result<i64, Fault> {
+    let query = "SELECT max(ended_at - created_at) FROM flows WHERE kind = 'bank_transfer'";
+    tx.scalar(query, vec![]).map(Option::unwrap_or_default)
+}
+
 pub fn want_voucher(tx: &mut Tx, voucher: &String) {
     tx.want_found::<Flow>(voucher);
 }

@@ -3,7 +3,11 @@
 use serde_json::{Value, json};
 use simulator::stage::{DAY_MS, Stage};
 
-use crate::{each, scene};
+use crate::{
+    each,
+    rig::{START_MS, request, rig},
+    scene,
+};
 
 const BANK: &str = "/v1/admin/participants/bank";
 
@@ -89,5 +93,26 @@ fn a_correction_stands_though_it_overtakes_the_file_that_it_corrects() {
         assert!(corrected["finished_at"].as_str() < wrong["finished_at"].as_str());
         let next_day = stage.ended(&upload(stage, "", &line(2, 10, 3_000)).await).await;
         assert_eq!(each(&next_day["differences"], "booked"), json!([1_200]));
+    });
+}
+
+#[test]
+fn statements_that_come_newest_first_do_not_each_look_through_all_later_transfers() {
+    rig(async |rig| {
+        rig.ask(&format!("PUT {BANK}"), json!({"url": "http://bank.invalid"})).await;
+        // Three steps' worth, at noon on the last day.
+        let moves: Vec<_> = (0..1_100).map(|n| format!("('bank', {}, 'v{n}')", START_MS - DAY_MS / 2)).collect();
+        rig.execute(&format!("INSERT INTO bank_moves VALUES {}", moves.join(",")));
+        for (day, steps) in [(31, 3), (30, 3), (29, 1), (28, 1)] {
+            let before = rig.statements("SELECT bank, at, voucher");
+            let target = format!("POST {BANK}/statements?from=2029-12-{day}&to=2029-12-{day}");
+            rig.send(request(&target, &[], "date,account,amount,currency,description\n")).await;
+            rig.ask("POST /v1/drain", json!({})).await;
+            assert_eq!(rig.statements("SELECT bank, at, voucher") - before, steps, "{day}");
+        }
+        let statements = rig.host.database.statements.take();
+        let longest = statements.iter().find(|statement| statement.starts_with("SELECT max(ended_at")).unwrap();
+        let plan = rig.host.database.raw.query_row(&format!("EXPLAIN QUERY PLAN {longest}"), [], |row| row.get(3));
+        assert!(plan.is_ok_and(|plan: String| plan.contains("bank_transfers_by_duration")));
     });
 }

@@ -67,9 +67,28 @@ pub struct Waiter {
     /// A task to run when its turn comes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
-    /// An owner's requests share one place. For each, a digest of its idempotency key and the end of its own wait.
+    /// An owner's requests share one place, which has the longest wait and lease among them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub requests: Vec<(Option<u64>, Timestamp)>,
+    pub requests: Vec<Request>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    /// A digest of its idempotency key.
+    pub key: Option<u64>,
+    pub until: Timestamp,
+    pub ttl_ms: i64,
+}
+
+impl Waiter {
+    /// Drops the other requests, and those whose wait is over. With none left, its own is over too.
+    pub fn keep_requests(&mut self, now: Timestamp, is_kept: impl Fn(&Request) -> bool) {
+        if !self.requests.is_empty() {
+            self.requests.retain(|request| now < request.until && is_kept(request));
+            self.until = self.requests.iter().map(|request| request.until).max().unwrap_or(now);
+            self.ttl_ms = self.requests.iter().map(|request| request.ttl_ms).max();
+        }
+    }
 }
 
 pub fn topic(name: &str) -> String {
@@ -93,6 +112,7 @@ impl Lock {
         let empty = || Self { name: name.clone(), holders: Json::default(), waiters: Json::default(), due_at: None };
         let (mut lock, now) = (tx.get::<Self>(name)?.unwrap_or_else(empty), tx.now());
         lock.holders.retain(|holder| holder.expires_at.is_none_or(|end| now < end));
+        lock.waiters.iter_mut().for_each(|waiter| waiter.keep_requests(now, |_| true));
         lock.waiters.retain(|waiter| now < waiter.until);
         Ok(lock)
     }
@@ -108,17 +128,20 @@ impl Lock {
         self.holders.iter().find(|holder| holder.owner == *owner && holder.mode >= mode)
     }
 
+    pub fn place_of(&mut self, owner: &Owner, mode: Mode) -> Option<&mut Waiter> {
+        self.waiters.iter_mut().find(|waiter| waiter.owner == *owner && waiter.mode == mode)
+    }
+
     /// An owner that holds the lock already does not queue behind those who wait for it to leave.
     pub fn claim(&mut self, tx: &mut Tx, claim: Waiter) -> Result<(), Stop> {
         let is_holder = self.holders.iter().any(|holder| holder.owner == claim.owner);
         if (is_holder || self.waiters.is_empty()) && claim.together.is_empty() && self.admits(&claim) {
             self.refuse_crowd(is_holder)?;
             self.grant(tx, &claim);
-        } else if let Some(same) = self.waiters.iter_mut().find(|it| it.owner == claim.owner && it.mode == claim.mode) {
+        } else if let Some(same) = self.place_of(&claim.owner, claim.mode) {
             // A retry keeps its place.
-            (same.ttl_ms, same.until) = (same.ttl_ms.max(claim.ttl_ms), same.until.max(claim.until));
             same.requests.extend(claim.requests);
-            same.requests.retain(|(_, until)| tx.now() < *until);
+            same.keep_requests(tx.now(), |_| true);
         } else if tx.now() < claim.until {
             self.refuse_crowd(false)?;
             self.waiters.push(claim);

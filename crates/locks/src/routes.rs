@@ -10,9 +10,11 @@ use once::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::lock::{Holder, Lock, Mode, Owner, Waiter, topic};
+use crate::lock::{Holder, Lock, Mode, Owner, Request, Waiter, topic};
 
 const MAX_TTL_MS: i64 = 30 * DAY_MS;
+const HELD: &str = "Another owner holds the lock or is ahead. Send `wait_ms` to queue.";
+const MISSED: &str = "This owner was granted the lock, but that lease has ended or been released. Ask again.";
 
 pub const ROUTES: &[Route] = &[
     Route::post(
@@ -138,17 +140,18 @@ impl Asking {
     /// Joins the queue. Gives the reply, or else the end of the wait.
     fn begin(&self, tx: &mut Tx, ttl_ms: i64, wait_ms: i64) -> Result<Result<Reply, Timestamp>, Stop> {
         if self.is_answered(tx)? {
-            return self.answer(tx, None).map(Ok);
+            return self.answer(tx, None, HELD).map(Ok);
         }
         let (owner, since, until) = (self.owner.clone(), tx.now(), tx.now().plus_ms(wait_ms));
-        let (mode, ttl_ms, requests) = (self.mode, Some(ttl_ms), vec![(self.key_digest(tx), until)]);
+        let (mode, ttl_ms, requests) =
+            (self.mode, Some(ttl_ms), vec![Request { key: self.key_digest(tx), until, ttl_ms }]);
         let claim = Waiter { owner, mode, since, until, ttl_ms, together: vec![], task: None, requests };
         let mut lock = Lock::current(tx, &self.name)?;
         lock.claim(tx, claim)?;
         lock.serve(tx)?;
         match lock.held_by(&self.owner, self.mode) {
             None if wait_ms > 0 => Ok(Err(until)),
-            holder => self.answer(tx, holder).map(Ok),
+            holder => self.answer(tx, holder, HELD).map(Ok),
         }
     }
 
@@ -157,19 +160,19 @@ impl Asking {
     fn end(&self, tx: &mut Tx, until: Timestamp) -> Result<Reply, Stop> {
         let mut lock = Lock::current(tx, &self.name)?;
         let key = self.key_digest(tx);
-        for waiter in lock.waiters.iter_mut().filter(|it| it.owner == self.owner && it.mode == self.mode) {
-            waiter.requests.retain(|other| other.0 != key || (key.is_none() && other.1 != until));
-            waiter.until = waiter.requests.iter().map(|(_, until)| *until).max().unwrap_or(tx.now());
+        let place = lock.place_of(&self.owner, self.mode);
+        let cause = if place.is_none() && tx.now() < until { MISSED } else { HELD };
+        if let Some(place) = place {
+            place.keep_requests(tx.now(), |other| other.key != key || (key.is_none() && other.until != until));
         }
         lock.waiters.retain(|waiter| tx.now() < waiter.until);
         lock.serve(tx)?;
-        self.answer(tx, lock.held_by(&self.owner, self.mode))
+        self.answer(tx, lock.held_by(&self.owner, self.mode), cause)
     }
 
-    fn answer(&self, tx: &mut Tx, holder: Option<&Holder>) -> Result<Reply, Stop> {
-        let held =
-            || Problem::new(409, "lock_held", "Another owner holds the lock or is ahead. Send `wait_ms` to queue.");
-        let reply = holder.map_or_else(|| held().into(), |holder| Reply::json(200, holder));
+    fn answer(&self, tx: &mut Tx, holder: Option<&Holder>, cause: &str) -> Result<Reply, Stop> {
+        let reply =
+            holder.map_or_else(|| Problem::new(409, "lock_held", cause).into(), |holder| Reply::json(200, holder));
         match &self.key {
             Some(key) => key.once(tx, |_| Ok(reply)),
             None => Ok(reply),
@@ -194,7 +197,7 @@ async fn acquire(call: Call) -> Result<Reply, Stop> {
     let limit_ms = until.ms_since(call.node.now()).min(wait_ms);
     let is_over = |tx: &mut Tx| {
         tx.want::<Lock>(&asking.name);
-        Ok(asking.is_answered(tx)? || Lock::load(tx, &asking.name)?.held_by(&asking.owner, mode).is_some())
+        Ok(asking.is_answered(tx)? || Lock::load(tx, &asking.name)?.place_of(&asking.owner, mode).is_none())
     };
     call.node.wait(Wait { limit_ms, topic: &topic(&asking.name), pause_ms: 0 }, is_over, |is_over| *is_over).await?;
     call.node.commit(move |tx: &mut Tx| asking.end(tx, until)).await

@@ -62,14 +62,16 @@ impl Row<'_> {
         if cells().eq(header.names.iter().filter(|name| !name.is_empty())) {
             return Ok(Kind::RepeatedHeader);
         }
-        if header::is_header(cells().flat_map(|cell| cell.split([',', ';', '|', '\t']))) {
+        let is_number = |index| amount::Written::parse(self.cell(index)).is_ok_and(|amount| amount.is_number());
+        let has_amount = header.amount_columns().any(is_number);
+        if !has_amount && header::is_header(cells().flat_map(|cell| cell.split([',', ';', '|', '\t']))) {
             return Err(self.fault(0, "a second table with other columns starts here; send each in its own file"));
         }
         let first_word = self.filled(Some(header.date)).or(cells().find(|cell| cell.contains(char::is_alphabetic)));
         if first_word.is_some_and(|cell| words::is_total_label(cell) || words::is_balance_label(cell)) {
             return Ok(Kind::LeftOut("it states a total or a balance"));
         }
-        if header.amount_columns().any(|index| amount::Written::parse(self.cell(index)).is_ok_and(|a| a.is_number())) {
+        if has_amount {
             return Err(self.refuse(header.date, &format!("{}, or delete the row if it is a total", date::NOT_A_DATE)));
         }
         if holds_booking(cells()) {

@@ -222,6 +222,7 @@ fn a_damaged_table_is_refused_at_its_line() {
         ("2026-01-02,a,v,1,EUR,\"x\n2026-01-02,a,v,2,EUR,y", "not closed"),
         ("2026-01-02,a,v,1,EUR,\"x\n2026-01-02,a,v,2,EUR,y\"", "not closed"),
         ("amount,date", "second table"),
+        ("46085,a,booked,1500,JPY,debit", "46085"),
     ] {
         refused(format!("{HEADER}{rows}"), "line 2", cause);
     }

@@ -295,6 +295,13 @@ fn the_refusal_of_a_body_that_is_left_unread_arrives_whole() {
 }
 
 #[test]
+fn a_client_that_sends_all_of_a_large_body_before_it_listens_hears_the_refusal() {
+    let world = World::bare(&[]);
+    let answer = Wire::open(world.server.address).unwrap().post(STATEMENTS, "k", &" ".repeat(140 * MIB));
+    refused(answer, 413, "body_too_large");
+}
+
+#[test]
 fn a_slow_body_is_waited_for_and_a_stalled_one_is_not() {
     let world = World::with_accounts();
     let (path, most) = BODY_LIMITS[0];

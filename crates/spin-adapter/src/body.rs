@@ -15,7 +15,7 @@ use wasip3::{
 use wit_bindgen::{FutureReader, StreamReader, StreamResult};
 
 /// A client that is still sending would see a reset connection and not our refusal, so this much is read and dropped.
-const DISCARD_BYTES: usize = 64 << 20;
+const DISCARD_BYTES: usize = 256 << 20;
 
 pub type Trailers = FutureReader<Result<Option<Fields>, ErrorCode>>;
 

@@ -32,7 +32,7 @@ pub const MIGRATIONS: &[Migration] = &[
     archive::SCHEMA,
     purchases::ERASED_INDEX,
     flows::KIND_INDEX,
-    flows::DURATION_INDEX,
+    flows::SLOW_INDEX,
 ];
 
 pub const AUDIT_MIGRATIONS: &[Migration] = audit::VAULT_MIGRATIONS;

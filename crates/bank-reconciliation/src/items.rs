@@ -63,9 +63,10 @@ pub fn gather(file: &[u8], options: &Options) -> Result<Gathered, String> {
     let statement = statements::read(file, options)?;
     let days = || statement.lines.iter().map(|line| line.booked_on);
     let period = statement.period.or_else(|| days().min().zip(days().max()));
-    let accounts: BTreeSet<_> = statement.lines.iter().filter_map(|line| line.account.as_deref()).collect();
+    let spellings: BTreeSet<_> = statement.lines.iter().filter_map(|line| line.account.as_deref()).collect();
+    let is_one_account = spellings.iter().copied().map(plain_account).collect::<BTreeSet<_>>().len() <= 1;
     let only_account =
-        options.account.as_deref().or(accounts.first().copied()).filter(|_| accounts.len() <= 1).map(String::from);
+        options.account.as_deref().or(spellings.first().copied()).filter(|_| is_one_account).map(String::from);
     let (lines, mut vouchers, mut strays) = (statement.lines.len() as i64, BTreeMap::new(), BTreeMap::new());
     for Line { account, booked_on: day, amount, asset, text, returned, .. } in statement.lines {
         let bookings: &mut Vec<Booking> = match voucher_in(&text) {

@@ -3,13 +3,12 @@
 use std::{ops::Range, rc::Rc};
 
 use flows::{
-    for_statements::{BankMove, Standing, expected_at, longest_transfer_ms, prove, want_voucher},
+    for_statements::{Standing, begun_before, expected_at, prove, want_voucher},
     participant::Participant,
 };
 use once::{
     DAY_MS, Json, Node, Stop, Timestamp, Tx,
     outbox::{Next, Setback, Task},
-    params,
 };
 use serde::{Deserialize, Serialize};
 
@@ -152,16 +151,11 @@ impl Step {
         // Only once its lines are stored, or another run could take them for missing.
         let account = self.statement.work.report.account.as_deref();
         coverage::extend(tx, bank, account, span)?;
-        // A move is filed under its transfer's end, which may be in a later period. Past a gap, it is for that gap's
-        // statement to find. The day more is for a later statement of one account, which a whole bank's does not see.
-        let last_end = span.1.plus_ms(longest_transfer_ms(tx)?);
-        let until = coverage::first_gap(tx, bank, account, span.0)?.min(last_end).max(span.1.plus_ms(DAY_MS));
-        let (at, voucher) = self.statement.work.looked_for.take().unwrap_or((span.0.plus_ms(-delay_ms), String::new()));
-        let clause = "WHERE bank = ?1 AND (at, voucher) > (?2, ?3) AND at < ?4 ORDER BY at, voucher LIMIT ?5";
-        let moves = tx.scan::<BankMove>(clause, params![*bank, at, voucher, until, ITEMS_A_STEP as i64])?;
-        moves.iter().for_each(|moved| self.want(tx, &moved.voucher));
+        let after = self.statement.work.looked_for.take().unwrap_or((span.0.plus_ms(-delay_ms), String::new()));
+        let moves = begun_before(tx, bank, span.1, after, ITEMS_A_STEP)?;
+        moves.iter().for_each(|(_, voucher)| self.want(tx, voucher));
         let mut unbooked = Vec::new();
-        for BankMove { voucher, .. } in &moves {
+        for (_, voucher) in &moves {
             let bookings =
                 tx.get::<Booked>(&Booked::id(voucher, bank))?.map(|booked| booked.bookings.0).unwrap_or_default();
             let sides = expected_at(tx, voucher, bank)?;
@@ -179,7 +173,7 @@ impl Step {
                 self.found.push((finding.id(bank, 0), finding));
             }
         }
-        self.statement.work.looked_for = moves.last().map(|last| (last.at, last.voucher.clone()));
+        self.statement.work.looked_for = moves.last().cloned();
         Ok(moves.len() == ITEMS_A_STEP)
     }
 

@@ -1,6 +1,6 @@
 //! What a bank's statement should show of a bank transfer, and what it can prove.
 
-use once::{Fault, Stop, Timestamp, Tx};
+use once::{DAY_MS, Fault, Stop, Timestamp, Tx, params};
 
 use crate::{
     call::StepCall,
@@ -16,6 +16,9 @@ once::record! {
         voucher: String,
     }
 }
+
+/// When a transfer ended, and its voucher.
+pub type Filed = (Timestamp, String);
 
 /// One side of a transfer, as its bank should book it: a debit at `settle`, or a credit at `remit`.
 pub struct Expected {
@@ -53,10 +56,23 @@ pub(crate) fn expect_bookings(tx: &mut Tx, flow: &Flow) {
     }
 }
 
-/// No [`BankMove`] is filed later than this after its transfer began.
-pub fn longest_transfer_ms(tx: &mut Tx) -> Result<i64, Fault> {
-    let query = "SELECT max(ended_at - created_at) FROM flows WHERE kind = 'bank_transfer'";
-    tx.scalar(query, vec![]).map(Option::unwrap_or_default)
+/// In order from `after`, every committed transfer at this bank that began before `end`, and some others.
+pub fn begun_before(tx: &mut Tx, bank: &str, end: Timestamp, after: Filed, count: usize) -> Result<Vec<Filed>, Fault> {
+    let soon = end.plus_ms(DAY_MS);
+    let quick = "SELECT at, voucher FROM bank_moves WHERE bank = ?1 AND (at, voucher) > (?2, ?3) AND at < ?4 \
+        ORDER BY at, voucher LIMIT ?5";
+    let mut rows = tx.query(quick, params![bank.to_owned(), after.0, after.1, soon, count as i64])?;
+    if rows.len() < count {
+        // Those that ended later took over a day, and have an index of their own.
+        let slow = format!(
+            "SELECT ended_at, id FROM flows WHERE kind = 'bank_transfer' AND state = 'committed' \
+             AND ended_at - created_at > {DAY_MS} AND (ended_at, id) > (?1, ?2) AND created_at < ?3 \
+             ORDER BY ended_at, id LIMIT ?4"
+        );
+        let (at, voucher) = after.max((soon, String::new()));
+        rows.extend(tx.query(&slow, params![at, voucher, end, (count - rows.len()) as i64])?);
+    }
+    rows.into_iter().map(|mut row| Ok((row.take("at")?, row.take("voucher")?))).collect()
 }
 
 pub fn want_voucher(tx: &mut Tx, voucher: &String) {

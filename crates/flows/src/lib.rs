@@ -25,7 +25,7 @@ use once::{outbox::TaskKind, store::Migration};
 
 pub const SCHEMA: Migration = Migration(include_str!("schema.sql"));
 pub const KIND_INDEX: Migration = Migration(include_str!("kind_index.sql"));
-pub const DURATION_INDEX: Migration = Migration(include_str!("duration_index.sql"));
+pub const SLOW_INDEX: Migration = Migration(include_str!("slow_index.sql"));
 
 /// What the instance that starts a flow goes on to run.
 const STEP_TASKS: &[TaskKind] = &[TaskKind::of::<call::StepCall>(), TaskKind::of::<timers::Resume>()];

@@ -35,25 +35,53 @@ fn more_copies_of_a_stray_line_than_one_step_takes_are_each_reported_once() {
     });
 }
 
+/// From ann to bob. It begins on 1 January 2030, and the bank answers for each side this many days later.
+async fn transfer(stage: &Stage, days_to_remit: i64, days_to_settle: i64) {
+    stage.put(BANK, json!({"url": "http://bank.invalid", "paused": true, "booking_delay_ms": 0})).await;
+    let [from, to] = ["ann", "bob"].map(|account| json!({"bank": "bank", "account": account}));
+    let transfer = json!({"from": from, "to": to, "amount": 1, "asset": "EUR"});
+    let id = stage.post("/v1/bank-transfers", transfer).await["id"].take();
+    let calls = [(days_to_remit, "01", "freeze"), (0, "02", "remit"), (days_to_settle - days_to_remit, "01", "settle")];
+    for (days, branch, op) in calls {
+        stage.skip(days * DAY_MS);
+        let answer = json!({"branch_id": branch, "op": op, "outcome": "done", "reason": "Seen"});
+        stage.post(&format!("/v1/admin/flows/{}/settle", id.as_str().unwrap()), answer).await;
+    }
+    stage.skip(DAY_MS);
+}
+
 #[test]
 fn a_transfer_over_several_days_is_missing_whichever_statement_comes_last() {
     for days in [[1, 2, 3], [3, 1, 2], [2, 3, 1]] {
         scene("keep", async move |stage| {
-            stage.put(BANK, json!({"url": "http://bank.invalid", "paused": true, "booking_delay_ms": 0})).await;
-            let [from, to] = ["ann", "bob"].map(|account| json!({"bank": "bank", "account": account}));
-            let transfer = json!({"from": from, "to": to, "amount": 1, "asset": "EUR"});
-            let id = stage.post("/v1/bank-transfers", transfer).await["id"].take();
-            stage.skip(2 * DAY_MS);
-            for (branch, op) in [("01", "freeze"), ("02", "remit"), ("01", "settle")] {
-                let answer = json!({"branch_id": branch, "op": op, "outcome": "done", "reason": "Seen"});
-                stage.post(&format!("/v1/admin/flows/{}/settle", id.as_str().unwrap()), answer).await;
-            }
-            stage.skip(DAY_MS);
+            transfer(stage, 2, 2).await;
             for (day, kinds) in days.into_iter().zip([0, 0, 2].map(|count| json!(vec!["missing_at_bank"; count]))) {
                 assert_eq!(each(&cover(stage, &format!("2030-01-0{day}")).await["differences"], "kind"), kinds);
             }
         });
     }
+}
+
+#[test]
+fn one_side_of_a_slow_transfer_is_missing_once_its_own_days_are_covered_in_any_way() {
+    for (days_to_remit, later_days) in
+        [(0, "from=2030-01-06&to=2030-01-06"), (3, "from=2030-01-02&to=2030-01-06&account=bob")]
+    {
+        scene("keep", async move |stage| {
+            transfer(stage, days_to_remit, 5).await;
+            assert_eq!(stage.ended(&upload(stage, later_days, "").await).await["new"], 0);
+            assert_eq!(each(&cover(stage, "2030-01-01").await["differences"], "account"), json!(["bob"]));
+        });
+    }
+}
+
+#[test]
+fn a_file_that_spells_its_one_account_in_several_ways_covers_that_account_alone() {
+    scene("keep", async |stage| {
+        stage.put(BANK, json!({"url": "http://bank.invalid"})).await;
+        let rows = "2020-01-01,DE89 3704,-3.00,EUR,Fee\n2020-01-02,de893704,-3.00,EUR,Fee\n";
+        assert_eq!(stage.ended(&upload(stage, "", rows).await).await["account"], "DE89 3704");
+    });
 }
 
 #[test]
@@ -104,15 +132,16 @@ fn statements_that_come_newest_first_do_not_each_look_through_all_later_transfer
         let moves: Vec<_> = (0..1_100).map(|n| format!("('bank', {}, 'v{n}')", START_MS - DAY_MS / 2)).collect();
         rig.execute(&format!("INSERT INTO bank_moves VALUES {}", moves.join(",")));
         for (day, steps) in [(31, 3), (30, 3), (29, 1), (28, 1)] {
-            let before = rig.statements("SELECT bank, at, voucher");
+            let before = rig.statements("SELECT at, voucher");
             let target = format!("POST {BANK}/statements?from=2029-12-{day}&to=2029-12-{day}");
             rig.send(request(&target, &[], "date,account,amount,currency,description\n")).await;
             rig.ask("POST /v1/drain", json!({})).await;
-            assert_eq!(rig.statements("SELECT bank, at, voucher") - before, steps, "{day}");
+            assert_eq!(rig.statements("SELECT at, voucher") - before, steps, "{day}");
         }
         let statements = rig.host.database.statements.take();
-        let longest = statements.iter().find(|statement| statement.starts_with("SELECT max(ended_at")).unwrap();
-        let plan = rig.host.database.raw.query_row(&format!("EXPLAIN QUERY PLAN {longest}"), [], |row| row.get(3));
-        assert!(plan.is_ok_and(|plan: String| plan.contains("bank_transfers_by_duration")));
+        let slow = statements.iter().find(|statement| statement.starts_with("SELECT ended_at, id")).unwrap();
+        let plan = format!("EXPLAIN QUERY PLAN {slow}");
+        let plan = rig.host.database.raw.query_row(&plan, [0; 4], |row| row.get::<_, String>(3)).unwrap();
+        assert!(plan.contains("slow_bank_transfers"), "{plan}");
     });
 }

@@ -115,7 +115,8 @@ fn a_transfer_just_before_midnight_is_missing_only_once_the_next_day_lacks_it_to
     let [late, lost] = [1, 2].map(|amount| pay(&town, amount));
     let before_midnight = days_from_now(-2) / DAY_MS * DAY_MS - 1_000;
     town.execute(&format!(
-        "UPDATE bank_moves SET at = {before_midnight}; UPDATE flows SET created_at = {before_midnight}"
+        "UPDATE bank_moves SET at = {before_midnight}; \
+         UPDATE flows SET created_at = {before_midnight}, ended_at = {before_midnight}"
     ));
     for id in [&late, &lost] {
         let remitted_at = town.flow(id)["steps"][1]["history"][0]["at"].clone();

@@ -17,6 +17,7 @@ mod flow_operators;
 mod holds;
 mod idempotency;
 mod imports;
+mod large_flows;
 mod legacy_receipts;
 mod life;
 mod limits;

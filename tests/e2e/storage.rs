@@ -188,9 +188,9 @@ fn a_database_from_before_flows_and_the_audit_opens_whole() {
     let send = |world: &World| world.app.key("old").post("/v1/transfers", &pay("ann", "ben", 5)).unwrap();
     let (reply, events) = (send(&world).text, world.events("transfer."));
     world.server.kill().unwrap();
-    let later_tables = "locks participants flows flow_parties bank_moves statements statement_parts bank_bookings \
-        bank_coverage bank_differences statement_differences webhooks webhook_queues webhook_waiting webhook_attempts \
-        tally activity audit_runs archive_cursors";
+    let later_tables = "locks participants flows flow_parties flow_texts bank_moves statements statement_parts \
+        bank_bookings bank_coverage bank_differences statement_differences webhooks webhook_queues webhook_waiting \
+        webhook_attempts tally activity audit_runs archive_cursors";
     let drops: String = later_tables.split(' ').map(|table| format!("DROP TABLE {table}; ")).collect();
     world.execute(&format!(
         "{drops} DROP INDEX customers_erased; ALTER TABLE tasks DROP COLUMN trace; \

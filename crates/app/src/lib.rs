@@ -33,6 +33,7 @@ pub const MIGRATIONS: &[Migration] = &[
     purchases::ERASED_INDEX,
     flows::KIND_INDEX,
     flows::SLOW_INDEX,
+    flows::TEXTS,
 ];
 
 pub const AUDIT_MIGRATIONS: &[Migration] = audit::VAULT_MIGRATIONS;

@@ -96,7 +96,7 @@ impl Task for StepCall {
             target: path::with_query(&turn.path, &query),
             id: format!("{gid}_{branch}_{op}"),
             fence,
-            body: remote.body.clone(),
+            body: remote.body.read(tx)?,
         });
         tx.put(flow);
         Ok(())

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use ledger::AccountNumber;
-use once::Timestamp;
+use once::{Fault, Timestamp, Tx};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use uuid::Uuid;
 
-use crate::flow::Purpose;
+use crate::{flow::Purpose, text::Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -59,14 +60,14 @@ pub enum Step {
 pub struct Remote {
     pub participant: String,
     pub protocol: Protocol,
-    /// JSON. Its references are filled in before the first call.
-    pub body: String,
+    /// Its references are filled in before the first call.
+    pub body: Text,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_references: bool,
     pub calls: BTreeMap<Phase, Turn>,
-    /// JSON: what it answered to the check, or to being asked to act.
+    /// What it answered to the check, or to being asked to act.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reply: Option<String>,
+    pub reply: Option<Text>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,8 +83,8 @@ pub enum Ledger {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Plan {
-    /// The caller's JSON.
-    Transfer(String),
+    /// As the caller wrote it.
+    Transfer(Text),
     /// Units of our own stock, by SKU.
     Stock(BTreeMap<String, i64>),
     Move {
@@ -200,8 +201,34 @@ impl Step {
         if let Self::Remote(remote) = self { Some(remote) } else { None }
     }
 
+    /// A plan may name a person, so nothing of it is kept. Any other step stays as it is.
+    pub fn end_plan(&mut self, tx: &mut Tx, outcome: Ledger) {
+        if let Self::Ledger(step @ Ledger::Planned(_)) = self
+            && let Ledger::Planned(Plan::Transfer(text)) = std::mem::replace(step, outcome)
+        {
+            text.discard(tx);
+        }
+    }
+
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut Text> {
+        let (asked, reply) = match self {
+            Self::Remote(remote) => (Some(&mut remote.body), remote.reply.as_mut()),
+            Self::Ledger(Ledger::Planned(Plan::Transfer(text))) => (Some(text), None),
+            Self::Ledger(_) => (None, None),
+        };
+        asked.into_iter().chain(reply)
+    }
+
     pub fn hold(&self) -> Option<Uuid> {
         if let Self::Ledger(Ledger::Held(id)) = self { Some(*id) } else { None }
+    }
+
+    /// As JSON, for later steps to refer to.
+    pub fn reply(&self, tx: &mut Tx) -> Result<Option<String>, Fault> {
+        match self {
+            Self::Remote(remote) => remote.reply.as_ref().map(|reply| reply.read(tx)).transpose(),
+            Self::Ledger(_) => Ok(self.hold().map(|id| json!({"id": id}).to_string())),
+        }
     }
 
     pub fn has_acted(&self) -> bool {
@@ -213,7 +240,7 @@ impl Remote {
     pub fn new(participant: String, protocol: Protocol, body: String, paths: Vec<(Phase, String)>) -> Self {
         let turn = |(phase, path)| (phase, Turn { path, progress: Progress::Idle, attempts: 0, history: Vec::new() });
         let calls = paths.into_iter().map(turn).collect();
-        Self { participant, protocol, body, has_references: false, calls, reply: None }
+        Self { participant, protocol, body: Text::Inline(body), has_references: false, calls, reply: None }
     }
 
     /// A phase that the step does not have counts as done.

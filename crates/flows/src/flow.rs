@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::course::Course;
 
-/// A flow can grow to megabytes, so what reads many stops at this much.
+/// Its paths and attempts can make a row large, so what reads many stops at this much.
 pub const LOADED_BYTES: i64 = 8 << 20;
 /// In SQL, the size of one.
 pub const STORED_BYTES: &str = "CAST(octet_length(course) AS BIGINT)";

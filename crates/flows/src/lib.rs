@@ -15,6 +15,7 @@ pub mod participant;
 pub mod path;
 mod references;
 pub mod routes;
+mod text;
 mod timers;
 mod view;
 
@@ -26,6 +27,7 @@ use once::{outbox::TaskKind, store::Migration};
 pub const SCHEMA: Migration = Migration(include_str!("schema.sql"));
 pub const KIND_INDEX: Migration = Migration(include_str!("kind_index.sql"));
 pub const SLOW_INDEX: Migration = Migration(include_str!("slow_index.sql"));
+pub const TEXTS: Migration = Migration(include_str!("texts.sql"));
 
 /// What the instance that starts a flow goes on to run.
 const STEP_TASKS: &[TaskKind] = &[TaskKind::of::<call::StepCall>(), TaskKind::of::<timers::Resume>()];

@@ -7,7 +7,6 @@ use std::collections::BTreeSet;
 
 use ledger::for_flows as books;
 use once::{Fault, Json, Problem, Stop, Timestamp, Tx, store::to_json};
-use serde_json::json;
 
 use crate::{
     call::StepCall,
@@ -17,6 +16,7 @@ use crate::{
     for_statements, kinds,
     participant::Participant,
     references,
+    text::{self, Text},
     timers::{ExpireFlows, Resume},
     view::FlowView,
 };
@@ -61,6 +61,7 @@ impl Flow {
         let moved = self.move_on(tx);
         tx.trace = trace;
         moved?;
+        text::set_long_ones_apart(tx, self.course.steps.iter_mut().flat_map(Step::texts_mut));
         tx.put(self.clone());
         Ok(self)
     }
@@ -100,8 +101,8 @@ impl Flow {
         if progress == Progress::Asking {
             return Ok(false);
         }
-        if is_forward {
-            remote.reply = reply;
+        if is_forward && let Some(earlier) = std::mem::replace(&mut remote.reply, reply.map(Text::Inline)) {
+            earlier.discard(tx);
         }
         if progress == Progress::Refused {
             self.give_up("refused", Some(call.position));
@@ -150,8 +151,13 @@ impl Flow {
                 locks::release_all(tx, &self.id, &self.course.locks)?;
             }
             for_statements::expect_bookings(tx, self);
-            let view = to_json(&FlowView::of(tx, self)?);
-            tx.announce(self.id.clone(), view);
+            // Long replies are read only if someone is waiting for them, and not under the lock.
+            if self.course.remotes().any(|remote| matches!(remote.reply, Some(Text::Apart(_)))) {
+                tx.signal(self.id.clone());
+            } else {
+                let view = to_json(&FlowView::of(tx, self)?);
+                tx.announce(self.id.clone(), view);
+            }
         }
         events::tell(tx, self, before);
         Ok(())
@@ -178,9 +184,7 @@ impl Flow {
                 Ok(false) if phase == Phase::Act => return Ok(false),
                 Ok(false) => all_done = false,
                 Err(Stop::Refuse(problem)) => {
-                    if let Step::Ledger(step) = &mut self.course.steps[position] {
-                        *step = Ledger::Refused;
-                    }
+                    self.course.steps[position].end_plan(tx, Ledger::Refused);
                     // A customer's id must stay out of what erasing them cannot reach.
                     let detail = Some(problem.detail).filter(|detail| !detail.contains("customer:"));
                     self.course.reason =
@@ -197,28 +201,29 @@ impl Flow {
     fn take_step(&mut self, tx: &mut Tx, position: usize, phase: Phase) -> Result<bool, Stop> {
         match &self.course.steps[position] {
             Step::Ledger(Ledger::Planned(plan)) if phase == Phase::Act => {
-                let posting = kinds::posting(tx, plan, |position| reply_of(&self.course.steps[position]))?;
+                let posting = kinds::posting(tx, plan, &self.course.steps[..position])?;
                 let earlier: Vec<_> = self.course.steps.iter().filter_map(Step::hold).collect();
                 let hold = books::hold(tx, &self.id, posting, &earlier).map_err(|stop| kinds::explain(plan, stop))?;
-                self.course.steps[position] = Step::Ledger(Ledger::Held(hold));
+                self.course.steps[position].end_plan(tx, Ledger::Held(hold));
                 Ok(true)
             }
             Step::Ledger(_) => Ok(true),
             Step::Remote(_) => {
                 if phase == Phase::Act {
-                    self.fill_body(position)?;
+                    self.fill_body(tx, position)?;
                 }
                 Ok(self.ask(tx, position, phase)?)
             }
         }
     }
 
-    fn fill_body(&mut self, position: usize) -> Result<(), Problem> {
+    fn fill_body(&mut self, tx: &mut Tx, position: usize) -> Result<(), Stop> {
         let (earlier, rest) = self.course.steps.split_at_mut(position);
         if let [Step::Remote(remote), ..] = rest
             && remote.has_references
         {
-            remote.body = references::fill(&remote.body, |position| reply_of(earlier.get(position)?))?;
+            let filled = references::fill(tx, &remote.body, earlier)?;
+            std::mem::replace(&mut remote.body, Text::Inline(filled)).discard(tx);
             remote.has_references = false;
         }
         Ok(())
@@ -255,9 +260,7 @@ impl Flow {
 
     fn decide(&mut self, tx: &mut Tx, decision: Decision) -> Result<(), Stop> {
         self.course.decision = Some(decision);
-        // A plan may name a person, and is of no more use.
-        let planned = self.course.steps.iter_mut().filter(|step| matches!(step, Step::Ledger(Ledger::Planned(_))));
-        planned.for_each(|step| *step = Step::Ledger(Ledger::Skipped));
+        self.course.steps.iter_mut().for_each(|step| step.end_plan(tx, Ledger::Skipped));
         let holds: Vec<_> = self.course.steps.iter().filter_map(Step::hold).collect();
         books::end(tx, &holds, decision == Decision::Commit)
     }
@@ -269,7 +272,9 @@ impl Flow {
         for position in (0..self.course.steps.len()).rev() {
             if self.course.steps[position].remote().is_some_and(|remote| remote.may_have_acted()) {
                 // After a restore, a step is undone that was never reached here. It must be, even if a reply is lost.
-                let _ = self.fill_body(position);
+                if let Err(Stop::Fault(fault)) = self.fill_body(tx, position) {
+                    return Err(fault);
+                }
                 all_done &= self.ask(tx, position, phase)?;
                 if !all_done && self.kind == Kind::Saga {
                     break;
@@ -278,8 +283,4 @@ impl Flow {
         }
         Ok(all_done)
     }
-}
-
-fn reply_of(step: &Step) -> Option<String> {
-    step.remote().and_then(|remote| remote.reply.clone()).or_else(|| Some(json!({"id": step.hold()?}).to_string()))
 }

@@ -4,8 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use once::{Problem, store::to_json};
+use once::{Fault, Problem, Stop, Tx, store::to_json};
 use serde_json::value::RawValue;
+
+use crate::{course::Step, text::Text};
 
 const MARK: &str = "$reply";
 const MAX_DEPTH: usize = 32;
@@ -29,17 +31,21 @@ pub fn check(json: &str, position: usize) -> Result<Option<String>, Problem> {
     })
 }
 
-/// `reply` gives a step's reply as JSON.
-pub fn fill(json: &str, reply: impl Fn(usize) -> Option<String>) -> Result<String, Problem> {
+pub fn fill(tx: &mut Tx, text: &Text, earlier: &[Step]) -> Result<String, Stop> {
+    fill_with(&text.read(tx)?, |position| earlier.get(position).map_or(Ok(None), |step| step.reply(tx)))
+}
+
+fn fill_with(json: &str, mut reply: impl FnMut(usize) -> Result<Option<String>, Fault>) -> Result<String, Stop> {
     let mut bytes = 0;
     let filled = replace(json, "", 0, &mut |_, pointer| {
         let missing = || Problem::new(422, "reply_missing", format!("No earlier reply has {pointer:?}."));
-        let found =
-            split(pointer).and_then(|(step, mut names)| names.try_fold(reply(step)?, |json, name| child(&json, name)));
+        let (step, mut names) = split(pointer).ok_or_else(missing)?;
+        let found = reply(step)?.and_then(|reply| names.try_fold(reply, |json, name| child(&json, name)));
         let value = found.ok_or_else(missing)?;
         bytes += value.len();
         if bytes > FILLED_BYTES {
-            return Err(Problem::new(413, "body_too_large", format!("The replies add over {FILLED_BYTES} bytes.")));
+            let cause = format!("The replies add over {FILLED_BYTES} bytes.");
+            return Err(Stop::from(Problem::new(413, "body_too_large", cause)));
         }
         Ok(value)
     });
@@ -65,15 +71,15 @@ fn child(json: &str, name: &str) -> Option<String> {
 }
 
 /// Takes the name of the field that a reference is in, and its pointer.
-type Lookup<'a> = &'a mut dyn FnMut(&str, &str) -> Result<String, Problem>;
+type Lookup<'a, E> = &'a mut dyn FnMut(&str, &str) -> Result<String, E>;
 
 /// None if it has no reference.
-fn replace(json: &str, field: &str, depth: usize, lookup: Lookup) -> Result<Option<String>, Problem> {
+fn replace<E: From<Problem>>(json: &str, field: &str, depth: usize, lookup: Lookup<E>) -> Result<Option<String>, E> {
     if !json.contains(MARK) {
         return Ok(None);
     }
     if depth > MAX_DEPTH {
-        return Err(Problem::malformed(format!("`{MARK}` can be at most {MAX_DEPTH} levels deep.")));
+        return Err(Problem::malformed(format!("`{MARK}` can be at most {MAX_DEPTH} levels deep.")).into());
     }
     let (brackets, children): (_, Vec<_>) = match (fields(json), items(json)) {
         (Some(fields), _) if fields.contains_key(MARK) => {
@@ -102,9 +108,9 @@ mod tests {
 
     #[test]
     fn numbers_keep_every_digit_and_other_text_stays_as_it_is() {
-        let reply = |_| Some(r#"{"a/b": [0, 1234567890.123456789]}"#.to_owned());
+        let reply = |_| Ok(Some(r#"{"a/b": [0, 1234567890.123456789]}"#.to_owned()));
         let body = r#"{"big":100000000000000000001,"list":[19.90,{"$reply":"/0/a~1b/1"}],"note":"$reply"}"#;
-        assert_eq!(fill(body, reply).unwrap(), body.replace(r#"{"$reply":"/0/a~1b/1"}"#, "1234567890.123456789"));
+        assert_eq!(fill_with(body, reply).unwrap(), body.replace(r#"{"$reply":"/0/a~1b/1"}"#, "1234567890.123456789"));
         assert_eq!(check(r#"{ "note": "$reply" }"#, 0), Ok(None));
         assert_eq!(
             check(&format!(r#"{}"$reply"{}"#, "[".repeat(9_999), "]".repeat(9_999)), 1).unwrap_err().status,

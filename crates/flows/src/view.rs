@@ -150,6 +150,23 @@ impl PurposeView {
 
 impl FlowView {
     pub fn of(tx: &mut Tx, flow: &Flow) -> Result<Self, Fault> {
+        let mut view = Self::without_replies(tx, flow)?;
+        for (shown, step) in view.steps.iter_mut().zip(&flow.course.steps).filter(|(_, step)| step.remote().is_some()) {
+            shown.reply = step.reply(tx)?.and_then(|json| RawValue::from_string(json).ok());
+        }
+        Ok(view)
+    }
+
+    /// For lists.
+    pub fn brief(tx: &mut Tx, flow: &Flow) -> Result<Self, Fault> {
+        let mut view = Self::without_replies(tx, flow)?;
+        for step in &mut view.steps {
+            step.history.drain(..step.history.len().saturating_sub(1));
+        }
+        Ok(view)
+    }
+
+    fn without_replies(tx: &mut Tx, flow: &Flow) -> Result<Self, Fault> {
         let course = &flow.course;
         let lock =
             |(index, name): (usize, &String)| LockView { name: name.clone(), token: course.tokens.get(index).copied() };
@@ -173,15 +190,6 @@ impl FlowView {
             locks: course.locks.iter().enumerate().map(lock).collect(),
             steps: course.steps.iter().enumerate().map(|(at, step)| StepView::of(at, step, course.decision)).collect(),
         })
-    }
-
-    /// For lists.
-    pub fn brief(mut self) -> Self {
-        for step in &mut self.steps {
-            step.reply = None;
-            step.history.drain(..step.history.len().saturating_sub(1));
-        }
-        self
     }
 }
 
@@ -207,7 +215,7 @@ impl StepView {
             asking: turns().find(|(_, turn)| turn.progress == Progress::Asking).map(|(op, _)| op),
             transfer_id: step.hold(),
             attempts: turns().map(|(_, turn)| turn.attempts).sum(),
-            reply: remote.and_then(|remote| RawValue::from_string(remote.reply.clone()?).ok()),
+            reply: None,
             history: history.collect(),
         }
     }

@@ -9,7 +9,7 @@ use ledger::{Amount, Move, Posting, TransferRequest};
 use once::{DAY_MS, Fault, Problem, Stop, Tx, web::parse_json};
 
 use crate::{
-    course::{Course, Plan},
+    course::{Course, Plan, Step},
     flow::Kind,
     references,
 };
@@ -50,9 +50,9 @@ fn check_transfer(json: &str) -> Result<Posting, Problem> {
 }
 
 /// What a step on our own ledger holds.
-pub fn posting(tx: &mut Tx, plan: &Plan, reply: impl Fn(usize) -> Option<String>) -> Result<Posting, Stop> {
+pub fn posting(tx: &mut Tx, plan: &Plan, earlier: &[Step]) -> Result<Posting, Stop> {
     let moves = match plan {
-        Plan::Transfer(json) => return Ok(check_transfer(&references::fill(json, reply)?)?),
+        Plan::Transfer(text) => return Ok(check_transfer(&references::fill(tx, text, earlier)?)?),
         Plan::Stock(units) => {
             units.iter().map(|(sku, units)| Ok(stock::removal(sku, amount(*units)?))).collect::<Result<_, Fault>>()?
         }

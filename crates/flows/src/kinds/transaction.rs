@@ -14,6 +14,7 @@ use crate::{
     flow::Kind,
     path::Path,
     references,
+    text::Text,
 };
 
 /// A branch id has two digits.
@@ -77,7 +78,7 @@ impl NewStep {
                 if transfer.is_some() && participant.is_none() && body.is_none() =>
             {
                 check_transfer(likely.as_ref().unwrap_or(&json))?;
-                return Ok(Step::Ledger(Ledger::Planned(Plan::Transfer(json))));
+                return Ok(Step::Ledger(Ledger::Planned(Plan::Transfer(Text::Inline(json)))));
             }
             (Style::Saga, act @ Some(_), undo, None, None, None, None) => (Protocol::Saga, [None, act, None, undo]),
             (Style::TwoPhase, None, None, check @ None, act @ Some(_), confirm @ Some(_), undo @ Some(_))

@@ -155,7 +155,7 @@ impl FlowQuery {
         parameters[1] = count.to_value();
         let flows = tx.scan::<Flow>(&clause, parameters)?;
         let next = flows.last().filter(|_| flows.len() < found).map(|last| last.number.0.to_string());
-        let data = flows.iter().map(|flow| FlowView::of(tx, flow).map(FlowView::brief)).collect::<Result<_, _>>()?;
+        let data = flows.iter().map(|flow| FlowView::brief(tx, flow)).collect::<Result<_, _>>()?;
         Ok(Page { data, next })
     }
 }

@@ -135,6 +135,10 @@ impl<'a> Work<'a> {
             return json!({"transfer": self.transfer(amount, 6)});
         }
         let mut step = card_step(kind, random.pick(&PEOPLE), amount);
+        if random.one_in(8) {
+            // About what a flow's row has room for, so that this body, or the texts after it, get rows of their own.
+            step["body"]["note"] = "x".repeat(random.between(8_100, 8_200) as usize).into();
+        }
         if kind == "saga" && is_last && random.one_in(3) {
             step["compensate"].take();
         }

@@ -1,0 +1,4 @@
+CREATE TABLE flow_texts (
+    number INTEGER PRIMARY KEY,
+    json TEXT NOT NULL
+) STRICT;

@@ -2,7 +2,7 @@
 //!
 //! JSON is handled as text, so that no number loses a digit on the way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map::Entry};
 
 use once::{Fault, Problem, Stop, Tx, store::to_json};
 use serde_json::value::RawValue;
@@ -19,10 +19,11 @@ const FILLED_BYTES: usize = 1 << 20;
 pub fn check(json: &str, position: usize) -> Result<Option<String>, Problem> {
     replace(json, "", 0, &mut |field, pointer| {
         let rule = || format!("`{MARK}` must point into an earlier step's reply, as \"/0/id\" does, not {pointer:?}.");
-        split(pointer)
-            .map(|(step, _)| step)
-            .filter(|step| *step < position)
-            .ok_or_else(|| Problem::malformed(rule()))?;
+        let (_, names) =
+            split(pointer).filter(|(step, _)| *step < position).ok_or_else(|| Problem::malformed(rule()))?;
+        if names.count() > MAX_DEPTH {
+            return Err(Problem::malformed(format!("`{MARK}` can point at most {MAX_DEPTH} levels into a reply.")));
+        }
         Ok(match field {
             "amount" | "token" => "1".into(),
             "metadata" => "{}".into(),
@@ -36,12 +37,15 @@ pub fn fill(tx: &mut Tx, text: &Text, earlier: &[Step]) -> Result<String, Stop> 
 }
 
 fn fill_with(json: &str, mut reply: impl FnMut(usize) -> Result<Option<String>, Fault>) -> Result<String, Stop> {
-    let mut bytes = 0;
+    let (mut bytes, mut replies) = (0, BTreeMap::new());
     let filled = replace(json, "", 0, &mut |_, pointer| {
         let missing = || Problem::new(422, "reply_missing", format!("No earlier reply has {pointer:?}."));
         let (step, mut names) = split(pointer).ok_or_else(missing)?;
-        let found = reply(step)?.and_then(|reply| names.try_fold(reply, |json, name| child(&json, name)));
-        let value = found.ok_or_else(missing)?;
+        let whole = match replies.entry(step) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unread) => unread.insert(Part::of(&reply(step)?.ok_or_else(missing)?)),
+        };
+        let value = names.try_fold(whole, Part::child).ok_or_else(missing)?.json.clone();
         bytes += value.len();
         if bytes > FILLED_BYTES {
             let cause = format!("The replies add over {FILLED_BYTES} bytes.");
@@ -65,9 +69,26 @@ fn items(json: &str) -> Option<Vec<&RawValue>> {
     serde_json::from_str(json).ok()
 }
 
-fn child(json: &str, name: &str) -> Option<String> {
-    let field = || fields(json)?.remove(&name.replace("~1", "/").replace("~0", "~"));
-    field().or_else(|| items(json)?.get(name.parse::<usize>().ok()?).copied()).map(|child| child.get().into())
+/// A reply, or a value in it. It is parsed once, however many references lead through it.
+struct Part {
+    json: String,
+    children: Option<(BTreeMap<String, Part>, Vec<Part>)>,
+}
+
+impl Part {
+    fn of(json: &str) -> Self {
+        Self { json: json.into(), children: None }
+    }
+
+    fn child(&mut self, name: &str) -> Option<&mut Self> {
+        let (by_name, by_index) = self.children.get_or_insert_with(|| {
+            let by_name = fields(&self.json).into_iter().flatten().map(|(name, child)| (name, Self::of(child.get())));
+            (by_name.collect(), items(&self.json).into_iter().flatten().map(|child| Self::of(child.get())).collect())
+        });
+        by_name
+            .get_mut(&name.replace("~1", "/").replace("~0", "~"))
+            .or_else(|| by_index.get_mut(name.parse::<usize>().ok()?))
+    }
 }
 
 /// Takes the name of the field that a reference is in, and its pointer.
@@ -105,6 +126,19 @@ fn replace<E: From<Problem>>(json: &str, field: &str, depth: usize, lookup: Look
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_reply_is_read_once_for_all_its_references() {
+        let (numbers, mut reads) = (to_json(&Vec::from_iter(0..9_000)), 0);
+        let body: Vec<_> = (0..9_000).map(|index| serde_json::json!({MARK: format!("/0/items/{index}")})).collect();
+        let filled = fill_with(&to_json(&body), |_| {
+            reads += 1;
+            Ok(Some(format!(r#"{{"items":{numbers}}}"#)))
+        });
+        assert_eq!((filled.unwrap(), reads), (numbers, 1));
+        let pointing = |levels| check(&format!(r#"{{"$reply":"/0{}"}}"#, "/a".repeat(levels)), 1).is_ok();
+        assert_eq!([32, 33].map(pointing), [true, false]);
+    }
 
     #[test]
     fn numbers_keep_every_digit_and_other_text_stays_as_it_is() {

@@ -4,7 +4,7 @@ use sandbox::participants::{Fault, Misbehaviour};
 use serde_json::{Value, json};
 
 use crate::{
-    services::{Town, charge, ending, saga, step_states},
+    services::{Town, charge, ending, on_ledger, saga, step_states},
     world::expect,
 };
 
@@ -14,19 +14,34 @@ fn charge_with(note: Value) -> Value {
     step
 }
 
-#[test]
-fn flows_that_together_outgrow_one_query_are_run_and_their_events_read() {
-    const FLOWS: usize = 150;
-    let town = Town::with(json!({"max_in_flight": FLOWS, "timeout_ms": 60_000}));
+/// Has all the sagas' first calls leased by one commit, and reads their events on one page. The host returns at most
+/// 128 MiB from a query.
+fn run_together(count: usize, steps: &[Value], status: &str) -> Town {
+    let town = Town::with(json!({"max_in_flight": count, "timeout_ms": 60_000}));
     town.order("participants/cards/pause", json!({}));
-    // Each time that JSON is put in a string these double, and the host returns 128 MiB at most.
-    let body = saga(&[charge_with("\\".repeat(125_000).into())]);
-    let ids: Vec<_> = (0..FLOWS).map(|_| town.begin("transactions", &body)).collect();
+    let ids: Vec<_> = (0..count).map(|_| town.begin("transactions", &saga(steps))).collect();
     town.order("participants/cards/resume", json!({}));
-    ids.iter().for_each(|id| assert_eq!(ending(&town.ended(id)), ("committed", "")));
-    assert_eq!(town.cards.funds("alice").balance, 1_000 - FLOWS as i64);
-    let events = expect(town.app.get("/v1/events?limit=1000"), 200)["data"].take();
-    assert_eq!(events.as_array().unwrap().iter().filter(|it| it["type"] == "transaction.committed").count(), FLOWS);
+    ids.iter().for_each(|id| assert_eq!(ending(&town.ended(id)).0, status));
+    let (events, kind) = (expect(town.app.get("/v1/events?limit=1000"), 200), format!("transaction.{status}"));
+    assert_eq!(events["data"].as_array().unwrap().iter().filter(|it| it["type"] == kind).count(), count);
+    town
+}
+
+#[test]
+fn flows_whose_bodies_together_outgrow_one_query_are_run() {
+    // Each time that JSON is put in a string, these double.
+    let town = run_together(150, &[charge_with("\\".repeat(125_000).into())], "committed");
+    assert_eq!(town.cards.funds("alice").balance, 850);
+}
+
+#[test]
+fn flows_whose_own_rows_together_outgrow_one_query_are_run() {
+    // These double too, and a path stays in the row. The refusal spares the test from making those calls.
+    let path = format!("/?a={}", "\\".repeat(996));
+    let mut steps = vec![charge(1), on_ledger("nowhere", "else", 1)];
+    steps.extend(vec![json!({"participant": "cards", "action": path, "compensate": path}); 60]);
+    let town = run_together(280, &steps, "rolled_back");
+    assert_eq!((town.cards.calls().len(), town.cards.funds("alice").balance), (560, 1_000));
 }
 
 #[test]

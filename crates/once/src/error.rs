@@ -50,6 +50,9 @@ pub enum Fault {
     /// The database would not take a transaction's rows. Nothing was written.
     #[error("{0}")]
     Rejected(String),
+    /// The host would not hand over so much from one query. The transaction can go on.
+    #[error("a query's result is over the host's limit")]
+    TooLarge,
     /// A stored row is not what the code expects. Only the work that needs that row fails.
     #[error("{0}")]
     Unreadable(String),
@@ -65,6 +68,7 @@ impl From<Fault> for Problem {
             Fault::Storage(cause) | Fault::Rejected(cause) => {
                 Self::new(503, "storage_unavailable", format!("Storage failed: {cause}. Send the same request again."))
             }
+            Fault::TooLarge => Fault::Storage(fault.to_string()).into(),
             Fault::Unreadable(cause) => {
                 Self::new(500, "unreadable_row", format!("Stored data needs an operator's repair: {cause}."))
             }

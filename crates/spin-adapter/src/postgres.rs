@@ -8,7 +8,10 @@ use once::{
     store::{self, Dialect, Value},
 };
 
-use crate::bindings::spin::postgres::postgres::{Connection, DbValue, Error, ParameterValue, QueryError};
+use crate::{
+    bindings::spin::postgres::postgres::{Connection, DbValue, Error, ParameterValue, QueryError},
+    sqlite::TOO_LARGE,
+};
 
 /// Each component has a pool that grows to 64 and never shrinks, and PostgreSQL takes 100 connections by default. So
 /// a node borrows only this many at once. One writer works at a time, so more would gain little.
@@ -107,6 +110,7 @@ fn fault(error: Error) -> Fault {
         Error::QueryFailed(QueryError::DbError(error)) => Fault::Storage(error.message),
         // An error that comes while rows are being read reaches us only as text.
         Error::QueryFailed(QueryError::Text(text)) if text.contains(LOCK_NOT_AVAILABLE) => Fault::Busy,
+        Error::QueryFailed(QueryError::Text(text)) if text.contains(TOO_LARGE) => Fault::TooLarge,
         Error::ConnectionFailed(text) => Fault::Storage(format!(
             "cannot connect to the PostgreSQL of `database_url` or `audit_database_url`: {}",
             connection_fault(&text)

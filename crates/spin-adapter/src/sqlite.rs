@@ -8,6 +8,9 @@ use once::{
 
 use crate::bindings::spin::sqlite::sqlite::{self, Connection, Error};
 
+/// What Spin says of a result over 128 MiB, from either database.
+pub const TOO_LARGE: &str = "query result exceeds limit";
+
 pub struct Sqlite(Connection);
 
 impl Sqlite {
@@ -54,6 +57,7 @@ fn fault(error: Error) -> Fault {
         // Spin passes on only SQLite's words, not its code.
         Error::Io(cause) if cause.contains("database is locked") => Fault::Busy,
         Error::Io(cause) if cause.contains("constraint") => Fault::Rejected(cause),
+        Error::Io(cause) if cause.contains(TOO_LARGE) => Fault::TooLarge,
         Error::Io(cause) => Fault::Storage(cause),
         other => Fault::Storage(other.to_string()),
     }

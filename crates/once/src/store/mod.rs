@@ -5,6 +5,7 @@ mod database;
 mod dialect;
 mod head;
 mod loads;
+mod lookups;
 mod migrate;
 mod postgres;
 mod row;

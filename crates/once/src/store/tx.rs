@@ -5,11 +5,11 @@ use std::{any::Any, cell::RefCell};
 use uuid::Uuid;
 
 use super::{
-    Cell, Cells, Dialect, Json, Record, Row, Value,
+    Cell, Cells, Dialect, Record, Row, Value,
     dialect::Write,
     head::Head,
+    lookups,
     table::{Appended, Changes, Table},
-    to_json,
 };
 use crate::{
     Fault, Timestamp, Trace,
@@ -33,7 +33,9 @@ impl Sql for Guarded<'_> {
         if let Some(failure) = self.failure.borrow().clone() {
             return Err(failure);
         }
-        self.sql.execute(statement, parameters).inspect_err(|fault| *self.failure.borrow_mut() = Some(fault.clone()))
+        let outcome = self.sql.execute(statement, parameters);
+        self.failure.replace(outcome.as_ref().err().filter(|fault| **fault != Fault::TooLarge).cloned());
+        outcome
     }
 }
 
@@ -47,6 +49,7 @@ pub struct Tx<'a> {
     changes: Vec<usize>,
     /// The chores of [`Self::first_time`] that have been done.
     chores: Vec<&'static str>,
+    measures: Vec<(&'static str, i64)>,
     /// A prefetch has asked for a row that may lead it to others.
     peeked: bool,
     pub(crate) aftermath: Aftermath,
@@ -63,8 +66,8 @@ impl<'a> Tx<'a> {
         prefetch: &dyn Fn(&mut Tx),
     ) -> Result<Self, Fault> {
         let (sql, head) = (Guarded { sql, failure: RefCell::new(None) }, Head::new(0, Timestamp::EPOCH));
-        let (tables, changes, chores, aftermath) = Default::default();
-        let mut tx = Self { sql, storage, now, head, tables, changes, chores, peeked: false, aftermath, trace: None };
+        let (tables, changes, chores, measures, peeked, aftermath, trace) = Default::default();
+        let mut tx = Self { sql, storage, now, head, tables, changes, chores, measures, peeked, aftermath, trace };
         tx.want::<Head>(&Head::ID);
         prefetch(&mut tx);
         while tx.read_wanted()? && std::mem::take(&mut tx.peeked) {
@@ -163,8 +166,10 @@ impl<'a> Tx<'a> {
 
     /// The rows that a clause such as `WHERE …` picks in the database, each as this transaction has left it.
     pub fn select<R: Row>(&mut self, clause: &str, parameters: Vec<Value>) -> Result<Vec<R>, Fault> {
-        let rows = self.sql.execute(&select_statement::<R>(clause), parameters)?;
-        let keys = table::<Table<R>>(&mut self.tables).1.remember(rows)?;
+        let keys = match self.sql.execute(&select_statement::<R>(clause), parameters.clone()) {
+            Err(Fault::TooLarge) => self.want_selected::<R>(clause, parameters)?,
+            rows => table::<Table<R>>(&mut self.tables).1.remember(rows?)?,
+        };
         keys.iter().filter_map(|key| self.get(key).transpose()).collect()
     }
 
@@ -200,6 +205,16 @@ impl<'a> Tx<'a> {
     /// The first cell of a query's first row, unless there is none or it is null.
     pub fn scalar<T: Cell>(&mut self, statement: &str, parameters: Vec<Value>) -> Result<Option<T>, Fault> {
         self.query(statement, parameters)?.first_mut().map_or(Ok(None), |row| row.take(statement))
+    }
+
+    /// A number that a query finds for the time `?1`, or 0. It runs once, however many commands ask and fail.
+    pub fn measure(&mut self, statement: &'static str) -> Result<i64, Fault> {
+        if let Some((_, number)) = self.measures.iter().find(|(asked, _)| *asked == statement) {
+            return Ok(*number);
+        }
+        let number = self.scalar(statement, vec![self.now.to_value()])?.unwrap_or(0);
+        self.measures.push((statement, number));
+        Ok(number)
     }
 
     pub fn put<R: Row>(&mut self, row: R) {
@@ -251,16 +266,17 @@ impl<'a> Tx<'a> {
         self.tables.iter().flat_map(|table| table.writes()).filter(|write| !write.values.is_empty()).collect()
     }
 
+    /// Returns their keys.
+    fn want_selected<R: Row>(&mut self, clause: &str, parameters: Vec<Value>) -> Result<Vec<R::Key>, Fault> {
+        let rows = self.query(&format!("SELECT {} FROM {} {clause}", R::COLUMNS[0], R::TABLE), parameters)?;
+        rows.into_iter().map(|mut row| row.take(R::TABLE).inspect(|key| self.want::<R>(key))).collect()
+    }
+
     /// Returns whether anything was wanted.
     fn read_wanted(&mut self) -> Result<bool, Fault> {
         let lookups: Vec<_> = self.tables.iter().flat_map(|table| table.lookups()).collect();
         if !lookups.is_empty() {
-            // One statement for all the tables, since a call to the host costs more than the lookups do.
-            let values = lookups.iter().map(|lookup| Value::Text(to_json(&lookup.values))).collect();
-            let cells =
-                self.sql.execute(&self.sql.dialect().lookup_statement(&lookups), values)?.pop().unwrap_or_default();
-            let found = cells.into_iter().map(|cell| Json::from_value(cell).map(|Json(rows)| rows));
-            let mut found = found.collect::<Result<Vec<_>, _>>().map_err(Fault::Unreadable)?.into_iter();
+            let mut found = lookups::read(&self.sql, &lookups)?.into_iter();
             self.tables.iter_mut().try_for_each(|table| table.receive(&mut found))?;
         }
         Ok(!lookups.is_empty())

@@ -81,7 +81,7 @@ impl LazyConnection {
             let values: Vec<Value> = (0..width).map(|index| value(row.get_ref(index)?)).collect::<Result<_, _>>()?;
             result_bytes += values.iter().map(size_bytes).sum::<usize>();
             if result_bytes > MAX_RESULT_BYTES {
-                return Err(format!("the result is larger than {MAX_RESULT_BYTES} bytes").into());
+                return Err(format!("query result exceeds limit of {MAX_RESULT_BYTES} bytes").into());
             }
             rows.push(RowResult { values });
         }

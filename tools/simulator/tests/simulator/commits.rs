@@ -150,3 +150,23 @@ fn a_chore_is_done_once_a_transaction_unless_its_doer_is_undone() {
         assert_eq!(turns.await, [true, true, false]);
     });
 }
+
+#[test]
+fn rows_that_are_too_large_for_one_query_are_read_in_parts() {
+    rig(async |rig| {
+        for index in 0..40 {
+            rig.ask(&format!("POST /v1/locks/{index}/acquire"), json!({"owner": "me", "ttl_ms": 60_000})).await;
+        }
+        let whole = rig.get("/v1/admin/locks").await;
+        assert_eq!(whole["data"].as_array().unwrap().len(), 40);
+        // The page's own query, and then the first lookup of its rows.
+        let refusals = std::cell::Cell::new(2);
+        rig.intercept(move |statement| {
+            let reads_rows = statement.contains(" locks ") && !statement.starts_with("SELECT name FROM");
+            (reads_rows && refusals.replace(refusals.get() - 1) > 0).then_some(Err(Fault::TooLarge))
+        });
+        let before = rig.statements("SELECT (SELECT json_group_array(json_array(found.name");
+        assert_eq!(rig.get("/v1/admin/locks").await, whole);
+        assert_eq!(rig.statements("SELECT (SELECT json_group_array(json_array(found.name") - before, 1 + 3);
+    });
+}

@@ -91,3 +91,23 @@ fn a_hold_that_no_one_touches_is_swept_and_has_its_event() {
     assert!(events.unwrap().iter().all(|event| event["data"]["expired"] == true));
     assert_eq!(world.account("a")["held"], 10);
 }
+
+#[test]
+fn overdue_holds_that_outgrow_one_query_are_swept_in_steps() {
+    let world = World::with_accounts();
+    let long = edited(&hold(&pay("bank", "b", 1), HOUR_MS), json!({"metadata": {"note": "x".repeat(8_100)}}));
+    for batch in 0..17 {
+        let keyed = |index| edited(&long, json!({"idempotency_key": format!("{batch}.{index}")}));
+        let transfers: Vec<_> = (0..1_000).map(keyed).collect();
+        expect(world.app.post("/v1/transfers/batch", &json!({"transfers": transfers})), 200);
+    }
+    assert_eq!(world.account("bank")["held"], 17_000);
+    // As after an outage, before the sweep has begun.
+    world.execute("UPDATE transfers SET due_at = created_at WHERE due_at IS NOT NULL");
+    refused(world.app.get("/v1/accounts/bank"), 503, "overloaded");
+    assert_eq!(world.balance("a"), 5_000);
+
+    world.execute("UPDATE tasks SET due_at = created_at WHERE kind = 'expire_holds'");
+    eventually("the sweep", || (world.count("transfers WHERE due_at IS NOT NULL") == 0).then_some(())).unwrap();
+    assert_eq!(funds(&world, "bank"), [-5_000, 0, -5_000].map(Value::from));
+}

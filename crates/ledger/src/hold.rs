@@ -12,6 +12,12 @@ use crate::{
     transfer::{Details, Status, Transfer},
 };
 
+/// About the memory that it takes to end all overdue holds. It looks only far enough to pass the limit below.
+const OVERDUE_BYTES: &str = "SELECT CAST(sum(600 + octet_length(legs) + coalesce(octet_length(details), 0)) AS BIGINT) \
+    FROM (SELECT legs, details FROM transfers WHERE due_at <= ?1 LIMIT 120000) AS overdue";
+const OVERDUE_BYTES_A_REQUEST: i64 = 64 << 20;
+const HOLDS_A_STEP: i64 = 2_000;
+
 /// A repeat of the same ending changes nothing. `amounts` defaults to all that is held.
 pub fn commit(tx: &mut Tx, mut transfer: Transfer, amounts: Option<&[i64]>) -> Result<Transfer, Stop> {
     let amounts = transfer.amounts_or(amounts, |leg| leg.held.max(leg.amount))?;
@@ -45,17 +51,27 @@ pub fn expire_if_due(tx: &mut Tx, transfer: Transfer) -> Result<Transfer, Fault>
 }
 
 /// Ends every hold that is past its deadline. Once a transaction is enough, since its time stands still.
+///
+/// A backlog that is too much for one transaction, as after an outage, is left to [`ExpireHolds`].
 pub fn expire_due(tx: &mut Tx) -> Result<(), Fault> {
-    if !tx.first_time("expire holds") {
-        return Ok(());
+    match tx.measure(OVERDUE_BYTES)? {
+        bytes if bytes > OVERDUE_BYTES_A_REQUEST => Err(Fault::Overloaded),
+        bytes if bytes > 0 && tx.first_time("expire holds") => expire_oldest(tx, i64::MAX).map(drop),
+        _ => Ok(()),
     }
-    let due = tx.select::<Transfer>("WHERE due_at <= ?1 ORDER BY due_at, number", params![tx.now()])?;
+}
+
+/// Returns whether there were as many as `count`.
+fn expire_oldest(tx: &mut Tx, count: i64) -> Result<bool, Fault> {
+    let due = tx.select::<Transfer>("WHERE due_at <= ?1 ORDER BY due_at, number LIMIT ?2", params![tx.now(), count])?;
+    let is_full = due.len() as i64 == count;
     due.iter().for_each(|transfer| transfer.want_names(tx));
     for number in due.iter().flat_map(|transfer| transfer.legs.iter()).flat_map(|leg| [leg.from, leg.to]) {
         let name: AccountName = tx.require(&number)?;
         tx.want::<Account>(&name.id);
     }
-    due.into_iter().try_for_each(|transfer| expire_if_due(tx, transfer).map(drop))
+    due.into_iter().try_for_each(|transfer| expire_if_due(tx, transfer).map(drop))?;
+    Ok(is_full)
 }
 
 fn end(tx: &mut Tx, transfer: Transfer, status: Status) -> Result<Transfer, Fault> {
@@ -90,7 +106,6 @@ impl Expiry for ExpireHolds {
     const NEXT_DEADLINE: &'static str = "SELECT min(due_at) FROM transfers WHERE due_at > ?1";
 
     fn end_due(tx: &mut Tx) -> Result<bool, Stop> {
-        expire_due(tx)?;
-        Ok(false)
+        Ok(expire_oldest(tx, HOLDS_A_STEP)?)
     }
 }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Refuses every statement after one has failed. The database may have rolled back by itself, and whatever ran
-/// next would then commit alone.
+/// next would then commit alone. A result that was too large is the exception: only the host refused it.
 pub(super) struct Guarded<'a> {
     sql: &'a dyn Sql,
     failure: RefCell<Option<Fault>>,

@@ -7,9 +7,9 @@ use crate::{
     world::{World, edited, expect, refused, text},
 };
 
-const BATCH: &str = "/v1/transfers/batch";
+pub const BATCH: &str = "/v1/transfers/batch";
 
-fn keyed(key: &str, transfer: Value) -> Value {
+pub fn keyed(key: &str, transfer: Value) -> Value {
     edited(&transfer, json!({"idempotency_key": key}))
 }
 

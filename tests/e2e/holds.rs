@@ -4,6 +4,7 @@ use harness::{at_once, eventually};
 use serde_json::{Value, json};
 
 use crate::{
+    batches::{BATCH, keyed},
     transfers::pay,
     world::{World, edited, expect, refused},
 };
@@ -97,9 +98,8 @@ fn overdue_holds_that_outgrow_one_query_are_swept_in_steps() {
     let world = World::with_accounts();
     let long = edited(&hold(&pay("bank", "b", 1), HOUR_MS), json!({"metadata": {"note": "x".repeat(8_100)}}));
     for batch in 0..17 {
-        let keyed = |index| edited(&long, json!({"idempotency_key": format!("{batch}.{index}")}));
-        let transfers: Vec<_> = (0..1_000).map(keyed).collect();
-        expect(world.app.post("/v1/transfers/batch", &json!({"transfers": transfers})), 200);
+        let transfers: Vec<_> = (0..1_000).map(|index| keyed(&format!("{batch}.{index}"), long.clone())).collect();
+        expect(world.app.post(BATCH, &json!({"transfers": transfers})), 200);
     }
     assert_eq!(world.account("bank")["held"], 17_000);
     // As after an outage, before the sweep has begun.
